@@ -75,6 +75,11 @@ impl Makefile {
         self.variables.keys().map(String::as_str)
     }
 
+    /// A variable as it is written, unless a part of it hangs on what only a real run could tell.
+    pub fn certain_text(&self, variable: &str) -> Option<&str> {
+        self.variables.get(variable).map(String::as_str).filter(|text| !text.contains(UNKNOWN) && !text.contains('`'))
+    }
+
     pub fn words(&self, variable: &str) -> Vec<String> {
         self.split(self.variables.get(variable).map_or("", String::as_str))
     }

@@ -26,7 +26,7 @@ mod properties;
 mod tests;
 
 pub use arch::scan_architecture;
-pub use contract::{Dialect, Language, MAKEFILES, Proposal, STATIC, Suite};
+pub use contract::{Dialect, Language, MAKEFILES, Proposal, STATIC, Suite, Switch};
 #[cfg(test)]
 pub use detect::build_systems;
 pub use plan::{plan, spell_out, trusted_fetch};

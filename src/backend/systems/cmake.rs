@@ -99,11 +99,13 @@ impl Backend for Cmake {
 /// What `find_package(NAME COMPONENTS ...)` looks for.
 pub fn package_needs(tree: &Tree, name: &str, components: &[&str]) -> Vec<Need> {
     let known = KNOWLEDGE.known_package(name).or_else(|| Some(vec![own_module_need(tree, name)?]));
+    let is_known = known.is_some();
     let mut needs = known.unwrap_or_else(|| vec![Need::CmakePackage(name.to_owned())]);
     needs.extend(components.iter().filter_map(|part| match name {
         "Boost" => Some(Need::Library(format!("boost_{part}"))),
         "Qt5" | "Qt6" | "KF5" | "KF6" => Some(Need::CmakePackage(format!("{name}{part}"))),
-        _ => None,
+        _ if is_known => None,
+        _ => part.strip_suffix("_EXECUTABLE").map(|tool| program(&tool.to_ascii_lowercase().replace('_', "-"))),
     }));
     needs
 }

@@ -1,12 +1,15 @@
 //! Names that old code declares itself, and that today's C library declares otherwise.
 
+use std::ops::Range;
+
 use regex::Regex;
 
-use super::case::Case;
+use super::case::{Case, listing, patch};
+use super::source::{Draft, Unit};
 use crate::repair::edit::Editor;
 use crate::repair::{Remedy, Repair};
-use crate::state::{Edits, Site};
-use crate::support::text::regex;
+use crate::state::{Diagnostic, Edits, Site};
+use crate::support::text::{regex, squeeze};
 
 /// Renames the package's own function; drops its outdated declaration of the library's.
 pub fn resolve(case: &Case) -> Option<Remedy> {
@@ -26,6 +29,48 @@ pub fn resolve(case: &Case) -> Option<Remedy> {
         }
     };
     (!edits.is_empty()).then(|| Repair { rule: "name-clash", reason, edits, ..Repair::default() }.into())
+}
+
+/// A function that stands in for the library's own must have its parameters, whose types have drifted.
+pub fn follow_prototype(case: &Case) -> Option<Remedy> {
+    let clash = regex!(r"^conflicting types for '(\w+)'; have '([^'(]+)\(([^'()]*)\)'");
+    let files = case.reported(clash);
+    let mut names = Vec::new();
+    let drafts = Vec::from_iter(files.iter().map(|file| {
+        let mut draft = Draft::new(&file.unit);
+        for (name, changes) in file.errors.iter().filter_map(|(_, error)| drifted_parameters(&file.unit, error, clash))
+        {
+            names.push(name);
+            changes.into_iter().for_each(|(range, text)| draft.editor.replace(range, text));
+        }
+        draft
+    }));
+    let reason = format!("Give {} the parameter types that the system header declares today.", listing(names));
+    patch("library-prototype", reason, drafts).map(Remedy::from)
+}
+
+/// None unless all that differs is `const`, `void *`, or the sign of an `int`: those keep every bit of an argument.
+fn drifted_parameters<'a>(
+    unit: &Unit,
+    error: &'a Diagnostic,
+    clash: &Regex,
+) -> Option<(&'a str, Vec<(Range<usize>, String)>)> {
+    let (_, [name, result, ours]) = clash.captures(&error.message)?.extract();
+    let declared = regex!(r"^previous declaration of '\w+' with type '([^'(]+)\(([^'()]*)\)'");
+    let (_, [their_result, theirs]) =
+        error.notes.iter().filter(|(site, _)| site.is_none()).find_map(|(_, note)| declared.captures(note))?.extract();
+    let types = |list: &str| Vec::from_iter(list.split(',').map(|it| squeeze(&it.replace("restrict", ""))));
+    let places = unit.functions().iter().find(|function| function.name == name)?.parameters.as_ref()?;
+    let (ours, theirs) = (types(ours), types(theirs));
+    (result == their_result && ours.len() == theirs.len() && ours.len() == places.len()).then_some(())?;
+    let change = |((old, new), place): ((&String, &String), &Range<usize>)| {
+        let core = |kind: &str| regex!(r"\b(const|unsigned)\s+").replace_all(kind, "").into_owned();
+        let is_alike = core(old) == core(new) || old.ends_with('*') && core(new) == "void *";
+        let word = regex!(r"\w+$").find(unit.code[place.clone()].trim_end()).filter(|_| is_alike)?;
+        Some((place.clone(), format!("{new}{}{}", if new.ends_with('*') { "" } else { " " }, word.as_str())))
+    };
+    let changes = ours.iter().zip(&theirs).zip(places).filter(|((old, new), _)| old != new).map(change);
+    Some((name, changes.collect::<Option<_>>()?))
 }
 
 /// Across files, a package's own `malloc` or `strerror` stands in for the library's; these mean something else.

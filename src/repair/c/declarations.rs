@@ -26,7 +26,7 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| table::load(include_str!("../..
 /// Matches each way that gcc says so; the one group that takes part is the name.
 pub fn undeclared() -> &'static regex::Regex {
     regex!(
-        r"implicit declaration of function '(\w+)'|unknown type name '(\w+)'|no arguments to '(\w+)' that|'(?:std::)?(\w+)' (?:undeclared|was not declared|has not been declared|does not name a|is not a member of 'std'|in namespace 'std' does not)"
+        r"implicit declaration of function '(\w+)'|unknown type name '(\w+)'|no arguments to '(\w+)' that|incomplete type '(?:const |class |struct )*std::(?:__cxx11::)?(\w+)|'(?:const )?std::(\w+)[^']* \w+' has (?:initializer but )?incomplete type|'(?:std::)?(\w+)' (?:undeclared|was not declared|has not been declared|does not name a|is not a member of 'std'|in namespace 'std' does not)"
     )
 }
 
@@ -92,7 +92,7 @@ fn declare_in<'a>(file: &'a Reported, own: &[Unit], names: &mut BTreeSet<&'a str
 fn system_header<'a>(name: &str, error: &'a Diagnostic) -> Option<&'a str> {
     let advice = regex!(r"include '<([\w./]+)>' or provide|is defined in header '<([\w./]+)>'");
     let advised = error.notes.iter().find_map(|(_, note)| first_group(advice.captures(note)?));
-    let table = if error.message.contains("'std") { &TABLE.std } else { &TABLE.c };
+    let table = if regex!(r"'(\w+ )*std\b").is_match(&error.message) { &TABLE.std } else { &TABLE.c };
     let listed = table.iter().find(|(_, names)| names.split_whitespace().any(|listed| listed == name));
     // gcc advises <cstdint> even in a header that C shares, where <stdint.h> serves both.
     listed.map(|(header, _)| header.as_str()).or(advised)

@@ -90,6 +90,7 @@ pub fn remedies(scene: &Scene) -> Vec<Remedy> {
         removed::names,
         opaque::use_getters,
         clashes::resolve,
+        clashes::follow_prototype,
         declarations::declare,
         conversions::cast,
         settings::linkage,

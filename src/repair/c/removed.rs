@@ -29,6 +29,7 @@ struct Header {
 #[derive(Deserialize)]
 struct Name {
     name: String,
+    beside: Option<Pattern>,
     code: Pattern,
     now: String,
     header: String,
@@ -86,9 +87,8 @@ pub fn names(case: &Case) -> Option<Remedy> {
     let rows = Vec::from_iter(rows.iter().filter(|row| !defines(&row.name)));
     let drafts = Vec::from_iter(units.iter().map(|unit| {
         let mut draft = Draft::new(unit);
-        for (row, found) in
-            rows.iter().flat_map(|row| row.code.captures_iter(&unit.bare).map(move |found| (row, found)))
-        {
+        let fitting = rows.iter().filter(|row| row.beside.as_ref().is_none_or(|sign| sign.is_match(&unit.bare)));
+        for (row, found) in fitting.flat_map(|row| row.code.captures_iter(&unit.bare).map(move |found| (row, found))) {
             let range = found.get_match().range();
             let is_guarded =
                 unit.ladders_at(range.start).any(|(ladder, _)| ladder.macros().any(|name| name == row.name));
@@ -109,6 +109,6 @@ pub fn names(case: &Case) -> Option<Remedy> {
         }
         draft
     }));
-    let reason = format!("Use the successors of {}, which glibc has dropped.", listing(names));
+    let reason = format!("Use the successor of {}, which its library has dropped.", listing(names));
     patch("removed-from-glibc", reason, drafts).map(Remedy::from)
 }

@@ -1,12 +1,51 @@
 //! A copy of a library that the build expects beside its own source, and that the release does not hold.
 
 use super::offers::{Offer, install, offers};
+use crate::backend;
 use crate::repair::edit::Editor;
 use crate::repair::{Repair, Scene};
 use crate::source::split;
-use crate::state::{Edits, Need};
+use crate::state::{Edits, Need, add_new};
 use crate::support::text::{first_group, regex};
 use crate::support::unique;
+
+/// By the package's own switch, if one is named for a folder or file that the error misses.
+pub fn switch_to_system_copy(scene: &Scene) -> Option<Repair> {
+    let missed = regex!(
+        r#"Cannot find source file:\s+(\S+)|add_subdirectory given source\s+"([^"]+)"|source directory\s+(\S+)\s+does not contain|ERROR: (?:File|Include dir) (\S+) does not exist|(?:existent build file|No rule to make target) [`']([^']+/[^']+)'|(\S+/\S+): No such file"#
+    );
+    let paths = scene.messages(missed).into_iter().filter_map(first_group);
+    let own = paths.map(|path| path.strip_prefix(scene.mount).map_or(path, |rest| rest.trim_start_matches('/')));
+    let parts = unique(own.filter(|path| !path.starts_with('/')).flat_map(|path| path.split('/')).map(library_of));
+    let option = |switch: backend::Switch| {
+        let name = switch.name.to_lowercase();
+        let words = Vec::from_iter(name.split(['_', '-']));
+        let side = words.iter().position(|word| {
+            regex!("^(sys|system|external|bundled|builtin|internal|vendored|embedded|included)$").is_match(word)
+        })?;
+        let names = [words[side + 1..].concat(), words[..side].last().map_or(String::new(), |word| word.to_string())];
+        let is_about =
+            |name: &String| regex!("^(lib|libs|libraries|deps)$").is_match(name) || parts.contains(&library_of(name));
+        let wants_system = regex!("^(sys|system|external)$").is_match(words[side]);
+        let is_negated = words.iter().any(|word| ["no", "disable", "without"].contains(word));
+        names.iter().filter(|name| !name.is_empty()).any(is_about).then_some(if wants_system != is_negated {
+            switch.on
+        } else {
+            switch.off
+        })
+    };
+    parts.first()?;
+    let options =
+        unique(backend::of(&scene.setup.system).switches(scene.built, scene.setup).into_iter().filter_map(option));
+    let reason = format!("Build with {}, because this release lacks the bundled copy.", options.join(" "));
+    Repair::of_setup("system-library-switch", reason, scene.setup, |setup| add_new(&mut setup.options, options))
+}
+
+/// A name without what differs between a library's folder, header and archive.
+fn library_of(part: &str) -> String {
+    let name = regex!(r"[-_]v?\d[\d.]*\w?$|\.(h|hh|hpp|c|cc|cpp|a|so[.\d]*)$").replace(part, "").to_lowercase();
+    regex!("^lib|lib$|[-_]").replace_all(&name, "").into_owned()
+}
 
 /// The distribution's stands in, but only where the copy is absent.
 pub fn use_system_copy(scene: &Scene) -> Option<Repair> {
@@ -36,15 +75,11 @@ pub fn use_system_copy(scene: &Scene) -> Option<Repair> {
 /// Only if a folder on the way is named for the library, and holds nothing.
 fn system_copy(scene: &Scene, path: &str) -> Option<Need> {
     let parts = Vec::from_iter(path.split('/'));
-    let library = |part: &str| {
-        let name = regex!(r"[-_]v?\d[\d.]*\w?$|\.(h|hh|hpp|a|so[.\d]*)$").replace(part, "").to_lowercase();
-        regex!("^lib|lib$").replace(&name, "").into_owned()
-    };
     let is_empty = |folder: &str| !scene.built.files().iter().any(|it| split(it).0.split('/').any(|it| it == folder));
     let is_named = |at: &usize| {
-        parts[..*at]
-            .iter()
-            .any(|folder| !library(folder).is_empty() && library(folder) == library(parts[*at]) && is_empty(folder))
+        parts[..*at].iter().any(|folder| {
+            !library_of(folder).is_empty() && library_of(folder) == library_of(parts[*at]) && is_empty(folder)
+        })
     };
     let rest = parts[(1..parts.len()).find(is_named)?..].join("/");
     let need = match regex!(r"^lib([\w+-]+)\.(a|so[.\d]*)$").captures(&rest) {

@@ -221,7 +221,11 @@ fn cmake_checks(scene: &Scene) -> Vec<Vec<Need>> {
     );
     let searched = |variable: &str| {
         let stem = regex!(r"(?i)_(lib|inc|exe|prog|bin|dir|path).*").replace(variable, "");
-        cmake::searched_for(scene.source, variable).into_iter().chain(readings(scene, &stem)).collect::<Vec<_>>()
+        // CMake's own modules name their variables PACKAGE_PART_LIBRARY.
+        let package = variable.split('_').next().and_then(|first| KNOWLEDGE.known_package(first)).unwrap_or_default();
+        Vec::from_iter(
+            cmake::searched_for(scene.source, variable).into_iter().chain(readings(scene, &stem)).chain(package),
+        )
     };
     let unset = unique(variables.captures_iter(log).map(|found| found.extract::<1>().1[0]));
     let mut checks = vec![unset.into_iter().flat_map(searched).collect::<Vec<_>>()];

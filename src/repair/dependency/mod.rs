@@ -10,6 +10,7 @@ mod linking;
 mod offers;
 mod places;
 mod recipes;
+mod successors;
 
 #[cfg(test)]
 mod tests;
@@ -35,7 +36,7 @@ pub fn remedies(scene: &Scene) -> Vec<Remedy> {
         return Vec::new();
     }
     portable(
-        consult!((scene): kits::install, install_missing, bundled::use_system_copy, downloads::build_requirement, config_scripts::name_library, linking::repairs),
+        consult!((scene): kits::install, install_missing, bundled::switch_to_system_copy, bundled::use_system_copy, downloads::build_requirement, config_scripts::name_library, linking::repairs, successors::link),
     )
 }
 

@@ -42,6 +42,8 @@ pub fn offers(scene: &Scene, needs: impl IntoIterator<Item = Need>) -> Vec<Offer
 /// False for what the package should make itself, and for what no riscv64 system has.
 fn is_the_systems(scene: &Scene, need: &Need) -> bool {
     match need {
+        // A search of the system is not answered by a copy that the package carries for other systems.
+        Need::Header(name) if scene.failure.stage == Stage::Step(Phase::Configure) => !is_foreign(name),
         Need::Header(name) => is_system_header(scene, name),
         // Automake's rebuild rules should not fire at all in a release.
         Need::Program(name) if regex!("^(aclocal|auto(make|conf|header))").is_match(name) => {
@@ -102,14 +104,17 @@ fn purpose(need: &Need) -> String {
 
 /// False for a header that the package ships or generates, or that belongs to another CPU or system.
 pub fn is_system_header(scene: &Scene, name: &str) -> bool {
-    let foreign =
-        regex!(r"intrin\.h$|^(cpuid|arm_\w+|sys/io|windows|conio|io|direct|process|config|version|y\.tab)\.h$|^\.|^/");
     let (ending, template) = (format!("/{name}"), format!("/{name}.in"));
     let is_own = |path: &String| {
         (path == name || path.ends_with(&ending) || path.ends_with(&template))
             && !KNOWLEDGE.is_side_folder(split(path).0)
-            && !regex!(r"(?i)(^|[-_/])(x86|x64|amd64|arm64|aarch64|win(32|64|dows)?|msvc)([-_/]|$)")
+            && !regex!(r"(?i)(^|[-_/])(x86|x64|amd64|arm64|aarch64|win(32|64|dows)?|msvc|mingw|apple|darwin|macos|osx|ios|android)([-_/]|$)")
                 .is_match(split(path).0)
     };
-    !foreign.is_match(name) && !scene.built.files().iter().any(is_own)
+    !is_foreign(name) && !scene.built.files().iter().any(is_own)
+}
+
+fn is_foreign(header: &str) -> bool {
+    regex!(r"intrin\.h$|^(cpuid|arm_\w+|sys/io|windows|conio|io|direct|process|config|version|y\.tab)\.h$|^\.|^/")
+        .is_match(header)
 }

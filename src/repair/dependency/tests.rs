@@ -21,6 +21,8 @@ fn each_tools_message_names_its_need() {
         ("library:gif", "/usr/bin/ld: cannot find -lgif: No such file or directory"),
         ("pkg_config:x11", "Package 'x11', required by 'virtual:world', not found"),
         ("pkg_config:gio-2.0", "configure: error: Package requirements (gio-2.0 >= 2.56) were not met:"),
+        ("pkg_config:exo-2", "*** The required package exo-2 was not found on your system."),
+        ("program:po-merge", "CMake Error at x:1 (message):\n  Could NOT find Po (missing: PO_MERGE_EXECUTABLE)"),
         ("pkg_config:alsa", "The system library `alsa` required by crate `alsa-sys` was not found."),
         (
             "pkg_config:lzo2",
@@ -213,7 +215,9 @@ fn a_refusal_of_the_cpu_is_no_missing_package() {
 #[test]
 fn a_copy_of_a_header_for_another_platform_is_not_the_packages_own() {
     let log = "main.c:1:10: fatal error: ffi.h: No such file or directory";
-    for (copy, expected) in [("src/ffi_x86_x64/ffi.h", &["ffi"][..]), ("src/include/ffi.h", &[])] {
+    for (copy, expected) in
+        [("src/ffi_x86_x64/ffi.h", &["ffi"][..]), ("Apple/ffi.h", &["ffi"]), ("src/include/ffi.h", &[])]
+    {
         let source = &[("Makefile", ""), ("main.c", ""), (copy, "")];
         assert_eq!(
             candidates(&Scenario { source, distribution: "header:ffi.h=ffi", ..Scenario::default() }, log),
@@ -282,4 +286,43 @@ fn a_build_that_asks_where_a_library_lies_is_told() {
     assert_eq!(by_make("CUDA_HOME is not set") + &by_make("GSL is too old"), "");
     let log = "configure: error: give --with-tcl-includes=DIR";
     assert_eq!(told(AUTOTOOLS, CONFIGURE, log), "--with-tcl-includes=/usr/include/tcl8.6");
+}
+
+#[test]
+fn a_variable_of_cmake_s_own_module_names_its_package_though_the_source_has_a_copy() {
+    let source = &[CMAKE[0], CMAKE[1], ("src/ssl/openssl/ssl.h", "")];
+    let scenario =
+        Scenario { stage: CONFIGURE, source, distribution: "header:openssl/ssl.h=ssl", ..Scenario::default() };
+    let log = "CMake Error: The following variables are used in this project, but they are set to NOTFOUND.\n\
+        OPENSSL_CRYPTO_LIBRARY (ADVANCED)\n    linked by target \"a\"";
+    assert_eq!(candidates(&scenario, log), ["ssl"]);
+}
+
+#[test]
+fn the_package_s_switch_takes_the_system_s_copy_of_the_absent_library_alone() {
+    let lists =
+        "option(USE_SYSTEM_YY_JSON a)\noption(ZSTD_BUNDLED a ON)\noption(USE_SYSTEM_LUA a)\noption(WITH_ZSTD a)";
+    let options = |path: &str| {
+        let scenario =
+            Scenario { stage: CONFIGURE, source: &[("CMakeLists.txt", lists), CMAKE[1]], ..Scenario::default() };
+        let log = format!("CMake Error at CMakeLists.txt:9 (add_library):\n  Cannot find source file:\n\n    {path}\n");
+        Vec::from_iter(scenario.repairs(super::remedies, &log).into_iter().flat_map(|it| it.setup.unwrap().options))
+    };
+    assert_eq!(options("3rdparty/yyjson/a.c"), ["-DUSE_SYSTEM_YY_JSON=true"]);
+    assert_eq!(options("/src/lib/zstd-1.5/a.c"), ["-DZSTD_BUNDLED=false"]);
+    assert!(options("src/gone.c").is_empty());
+}
+
+#[test]
+fn a_library_under_an_old_name_is_linked_by_today_s_unless_the_old_one_exists() {
+    let goals = |makefile: &str, distribution| {
+        let scenario =
+            Scenario { source: &[("Makefile", makefile), ("main.c", "")], distribution, ..Scenario::default() };
+        let repairs = scenario.repairs(super::remedies, "/usr/bin/ld: cannot find -lcblas: No such file or directory");
+        Vec::from_iter(repairs.into_iter().filter_map(|it| it.setup).flat_map(|setup| setup.goals))
+    };
+    let plain = "MATH ?= $(MORE) -lcblas -latlas -lm\nLIBS = $(MATH)\n";
+    assert_eq!(goals(plain, "library:blas=blas"), ["MATH=$(MORE) -lblas -lblas -lm"]);
+    assert!(goals(plain, "library:blas=blas library:cblas=cblas").is_empty());
+    assert!(goals("MATH = -lcblas\nifeq ($(shell ./probe),1)\nMATH += -lx\nendif\n", "library:blas=blas").is_empty());
 }

@@ -72,7 +72,7 @@ pub fn build_apart(scene: &Scene) -> Option<Repair> {
 /// Runs autoreconf where the shipped files are broken, or the package's own script did not do.
 pub fn regenerate(scene: &Scene) -> Option<Repair> {
     let broken = regex!(
-        r"configure: (line )?[0-9]+: [Ss]yntax error|cannot find input file|libtool: Version mismatch|gettext infrastructure mismatch|\./configure: (not found|No such file)|libtool: .*(unrecognized option|unable to infer|not found)|ltconfig: |cannot find required auxiliary"
+        r"configure: (line )?[0-9]+: [Ss]yntax error|cannot find input file|libtool: Version mismatch|ltmain\.sh have a version mismatch|gettext infrastructure mismatch|\./configure: (not found|No such file)|libtool: .*(unrecognized option|unable to infer|not found)|ltconfig: |cannot find required auxiliary"
     );
     let script_failed = generator_failed(scene) && scene.setup.generator != Some(Generator::Standard);
     let applies = script_failed || rebuild_rules_fired(scene) || scene.says(broken);

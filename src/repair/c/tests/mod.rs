@@ -87,6 +87,28 @@ fn old_cxx_gets_includes_and_its_standard() {
 }
 
 #[test]
+fn a_standard_class_that_is_only_announced_gets_its_header() {
+    let text = "#include <iosfwd>\n#include <tuple>\nstruct S { std::array<int, 2> pair; };\n\
+                int main() { std::ostringstream out; }\n";
+    let mut package = Package::of(&[("main.cc", text)]);
+    assert_eq!(package.port().1, ["declarations"]);
+    assert!(package.text().contains("#include <array>") && package.text().contains("#include <sstream>"));
+}
+
+#[test]
+fn a_stand_in_for_a_library_s_function_follows_its_prototype_if_no_bit_is_lost() {
+    let package = |kind: &str| {
+        let text = format!(
+            "#include <unistd.h>\nint isatty({kind} fd) {{ return fd; }}\nint main(void) {{ return isatty(0); }}\n"
+        );
+        Package::of(&[("main.c", &text)])
+    };
+    assert_eq!(package("unsigned int").port().1, ["library-prototype"]);
+    let wide = package("long");
+    assert_eq!(wide.remedies(Stage::Step(Phase::Build), &wide.run_on_riscv64().unwrap_err()), []);
+}
+
+#[test]
 fn an_assembly_file_that_only_x86_calls_is_guarded() {
     ported("spare-file", &["assembly-file"]);
 }
@@ -158,6 +180,11 @@ fn settings_answer_their_messages() {
     let package = Package::of(&[("main.c", "char c; double d;\n")]);
     let rows = [
         (Stage::Tests, "FAIL: got 254", "-fsigned-char"),
+        (
+            Stage::Step(Phase::Build),
+            "main.c:1:1: error: invalid use of incomplete typedef 'WINDOW'",
+            "-DNCURSES_INTERNALS",
+        ),
         (Stage::Tests, "FAIL: 0.30000000000000004", "-ffp-contract=off"),
         (Stage::Step(Phase::Build), "main.c:(.text+0x8): relocation truncated to fit: R_RISCV_JAL against `f'", "-Os"),
         (Stage::Step(Phase::Build), "relocation truncated to fit: R_RISCV_PCREL_HI20 against `.LC1'", "-fno-ivopts"),
