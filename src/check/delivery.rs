@@ -50,6 +50,15 @@ impl Delivery {
         Ok(Self { manifest, names, primary, scripts, staging })
     }
 
+    /// False for a program that the install step leaves out while it installs another one.
+    pub fn includes(&self, path: &str) -> bool {
+        let is_named = |path: &str| self.names.iter().any(|name| verify::is_named(path, name));
+        self.manifest.staged_code().next().is_none()
+            || is_named(path)
+            || self.scripts.iter().any(|script| script == path)
+            || !self.of_kind(ArtifactKind::Executable).any(|program| is_named(&program.path))
+    }
+
     /// For `PATH`, with the main programs' first. `mount` is where the sandbox sees the tree.
     pub fn program_folders(&self, mount: &str) -> String {
         let programs = self.primary.iter().chain(self.manifest.outputs());

@@ -77,7 +77,11 @@ impl Examiner {
                 .clone_into(&mut evidence.verification.reason);
         }
         let source = workshop.checkout.show(&setup.edits)?;
-        let hidden = [hidden_faults(&seen.delivery, &source, log), runs::always_crashing(&seen.answers)].concat();
+        let hidden = [
+            hidden_faults(&seen.delivery, &source, log),
+            runs::always_crashing(&seen.answers, |path| seen.delivery.includes(path)),
+        ]
+        .concat();
         let stand_in = complete::stand_in(&source, setup, log);
         let passed_build =
             site.failure(setup, Stage::MissingArtifacts, "", &Output { log: (*log).to_owned(), ..Output::default() })?;

@@ -16,7 +16,7 @@ pub fn output(line: &str) -> String {
     let stamp = regex!(
         r"\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b|\b(\d\d? +)?(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) +\d+\b|\d{4}-\d\d-\d\dT?|\d\d:\d\d(:\d\d)?"
     );
-    let tells_build_time = regex!(r"(?i)\b(built|build|compiled)\b.*\d\d:\d\d").is_match(line);
+    let tells_build_time = regex!(r"(?i)\b(built|build|compiled?|compilation)\b.*\d\d:\d\d").is_match(line);
     let line = if tells_build_time { stamp.replace_all(line, "_") } else { line.into() };
     varying.replace_all(&cpu(&line), "_").into_owned()
 }

@@ -34,10 +34,13 @@ pub fn judge(port: &Answers, twins: &[&Answers], mut faults: Vec<Fault>, is_defi
 }
 
 /// A program that crashes however it is started is no port, even if the twin's does too. Nor is a wheel of which nothing imports.
-pub fn always_crashing(port: &Answers) -> Vec<Fault> {
+/// A helper that the package does not deliver, such as a generator that needs its input, is left to the twin.
+pub fn always_crashing(port: &Answers, is_delivered: impl Fn(&str) -> bool) -> Vec<Fault> {
     let survives =
         |path: &String| port.iter().any(|(start, answer)| start.path == *path && !matches!(answer.end, End::Signal(_)));
-    let bare = port.iter().filter(|(start, _)| start.way == Way::Run("") && !survives(&start.path));
+    let bare = port
+        .iter()
+        .filter(|(start, _)| start.way == Way::Run("") && is_delivered(&start.path) && !survives(&start.path));
     let imports = port.iter().filter(|(start, _)| start.way == Way::Import && !port.iter().any(|it| is_imported(&it)));
     bare.chain(imports).filter_map(|(start, answer)| fault(start, answer, &[], &|_| false)).collect()
 }
@@ -140,11 +143,18 @@ mod tests {
         for (port, twin, status) in rows {
             let (ours, twin) = (answers(port), twin.map(answers));
             assert_eq!(
-                judge(&ours, &Vec::from_iter(&twin), always_crashing(&ours), &|_| false).check.status,
+                judge(&ours, &Vec::from_iter(&twin), always_crashing(&ours, |_| true), &|_| false).check.status,
                 status,
                 "{port}"
             );
         }
+    }
+
+    #[test]
+    fn a_helper_that_always_crashes_fails_only_if_the_twin_s_does_not() {
+        let ours = answers("kill -ABRT $$");
+        let status = |twin| judge(&ours, &[&answers(twin)], always_crashing(&ours, |_| false), &|_| false).check.status;
+        assert_eq!(["kill -ABRT $$", "true"].map(status), [Passed, Failed]);
     }
 
     #[test]

@@ -124,6 +124,7 @@ mod tests {
             ("echo $$; echo 2", "echo $$; echo 1", Failed),
             ("echo riscv64-unknown-linux-gnu in 0.31 s", "echo x86_64-pc-linux-gnu in 0.01 s", Passed),
             ("echo v9 built on Wed 05:32:59", "echo v9 built on Wed 05:33:15", Passed),
+            ("echo Compile Date: Thu 05:32:59", "echo Compile Date: Thu 05:33:15", Passed),
             ("echo built Dec 30 2026 23:59:59", "echo built Dec 31 2026 00:00:07", Passed),
             ("echo build at 05:32:59 holds 7", "echo build at 05:33:15 holds 8", Failed),
             ("echo ends on Wed 05:32:59", "echo ends on Wed 05:33:15", Failed),

@@ -3,7 +3,7 @@
 use tracing::debug;
 
 use super::limits::limit;
-use super::lineage::{ancestry, helped, is_false_port, live, reach};
+use super::lineage::{ancestry, helped, is_false_port, led_back_to, live, reach};
 use crate::backend;
 use crate::repair::Remedy;
 use crate::state::{Cause, Escalation, Fix, Lineage, Setup, Stop, Trial, Why};
@@ -25,13 +25,7 @@ pub fn positions(trials: &[Trial]) -> Vec<usize> {
             let by_model = ancestry(trials, last).find(|index| trials[*index].fixes.iter().any(Fix::is_by_model));
             by_model.and_then(|index| trials[index].parent())
         }
-        trial => {
-            if helped(trials, last) {
-                Some(last)
-            } else {
-                trial.parent()
-            }
-        }
+        trial => led_back_to(trials, last).or_else(|| if helped(trials, last) { Some(last) } else { trial.parent() }),
     };
     let reached = |index: usize| trials[index].failure().map(|failure| reach(failure.stage));
     std::iter::successors(first, |at| ancestry(trials, *at).find(|above| reached(*above) > reached(*at))).collect()

@@ -32,7 +32,19 @@ pub fn is_false_port(trial: &Trial) -> bool {
 pub fn helped(trials: &[Trial], index: usize) -> bool {
     let trial = &trials[index];
     let Lineage::Repair { parent } = trial.lineage else { return !is_false_port(trial) };
-    let has_new_download = trial.setup.handed_in != trials[parent].setup.handed_in;
+    !is_false_port(trial) && is_ahead(trial, &trials[parent])
+}
+
+/// The earliest ancestor whose failed check a chain of repairs has only led back to.
+pub fn led_back_to(trials: &[Trial], index: usize) -> Option<usize> {
+    let by_rule = ancestry(trials, index).take_while(|at| !trials[*at].fixes.iter().any(Fix::is_by_model));
+    let above =
+        by_rule.map_while(|at| if let Lineage::Repair { parent } = trials[at].lineage { Some(parent) } else { None });
+    above.filter(|above| has_outputs(&trials[*above]) && !is_ahead(&trials[index], &trials[*above])).last()
+}
+
+fn is_ahead(trial: &Trial, earlier: &Trial) -> bool {
+    let has_new_download = trial.setup.handed_in != earlier.setup.handed_in;
     let moved_on = |before: &Failure, after: &Failure| {
         // The error lines need not name these.
         let is_gone =
@@ -44,8 +56,7 @@ pub fn helped(trials: &[Trial], index: usize) -> bool {
             || after.causes.iter().any(is_asked_now)
             || has_new_download && before.message != after.message
     };
-    !is_false_port(trial)
-        && trials[parent].failure().zip(trial.failure()).is_none_or(|(before, after)| moved_on(before, after))
+    earlier.failure().zip(trial.failure()).is_none_or(|(before, after)| moved_on(before, after))
 }
 
 /// Whether it descends from an earlier port's set-up that came to nothing.

@@ -70,6 +70,18 @@ fn outcomes(trials: &[Trial]) -> String {
 }
 
 #[test]
+fn repairs_that_only_lead_back_to_a_failed_check_are_undone_together() {
+    // Each odd repair breaks the build, and the next mends that.
+    let build = |packages: &str| match packages.split_whitespace().count() % 2 {
+        0 => failure(Stage::Runs, "differs"),
+        _ => failure(BUILD, "broken"),
+    };
+    let mut trials = Vec::new();
+    extend(&mut trials, Lineage::Way(0), build, |trial| vec![install(&trial.setup.packages.len().to_string())]);
+    assert_eq!(outcomes(&trials), "-0 -1");
+}
+
+#[test]
 fn a_repair_stays_only_if_an_error_went_away() {
     let build = |packages: &str| match packages {
         "b" | "b a" => failure(BUILD, "two"),

@@ -122,7 +122,8 @@ pub fn answer_difference(source: &Tree) -> Option<Repair> {
         let [ours, default] = [x86, index].map(|index| &unit.code[ladder.branches[index].body.clone()]);
         let topic = regex!(r"(?i)endian|swap|little|big|order|_[lb]e\b|bits|word|ptr|pointer|long|int(32|64)");
         // x86 reads through any pointer, which riscv64 should not copy.
-        let is_plain = !regex!(r"\*\s*\)|\b_*asm|#\s*if").is_match(ours) && !default.contains("#if");
+        let is_plain = !regex!(r"\*\s*\)|\b_*asm|#\s*if|\b_mm|(intrin|mm_malloc|cpuid)\.h").is_match(ours)
+            && !default.contains("#if");
         let is_about_shape = x86 != index && is_plain && topic.is_match(&[ours, default].concat());
         (is_about_shape
             && unit.may_compile(ladder.whole.start, Target::riscv64())

@@ -271,3 +271,11 @@ fn a_header_of_an_older_version_follows_only_the_library_that_is_installed() {
         );
     }
 }
+
+#[test]
+fn a_difference_is_not_blamed_on_the_stand_in_for_an_x86_header() {
+    let mut ported = package("#include <mm_malloc.h>\nint main(void) { _mm_free(_mm_malloc(8, 16)); }");
+    ported.port();
+    let edits = |remedy: &Remedy| matches!(remedy, Remedy::Repair(repair) if !repair.edits.is_empty());
+    assert!(!after_a_difference(&ported).iter().any(edits));
+}
