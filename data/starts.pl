@@ -29,7 +29,9 @@ sub start {
         open STDOUT, '>&', $to[0]        or die;
         open STDERR, '>&', $to[1]        or die;
         exec { $words[0] } @words;
-        print {*STDERR} "cannot execute: $!\n";
+        my ($why, $script) = "$!";
+        my ($interpreter) = open($script, '<', $words[0]) ? (<$script> // '') =~ /^#!\s*(\S+)/ : ();
+        print {*STDERR} 'cannot execute: ', ($interpreter ? "$interpreter: " : ''), "$why\n";
         exit 127;
     }
     close $_ for @to;

@@ -23,6 +23,7 @@ pub async fn prepare(best: Option<usize>, state: &AgentState, run: &mut Run<'_>)
     let setup = &state.trials[best].setup;
     handover.first_error = first_error(failure, &run.checkout.show(&setup.edits)?);
     let is_machines = search::machine_limit(failure).is_some()
+        || failure.has(|cause| matches!(cause, Cause::Killed(_)))
         || [ErrorCategory::Network, ErrorCategory::RateLimit, ErrorCategory::DiskSpace].contains(&failure.category);
     // The checks on a finished build have asked the twin already.
     if matches!(failure.stage, Stage::Step(_)) && !is_machines && run.settings.wants(CheckName::Host) {

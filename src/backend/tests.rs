@@ -165,6 +165,13 @@ fn cmake_options_decide_what_is_certain() {
 }
 
 #[test]
+fn of_several_versions_of_qt_the_first_is_needed() {
+    let lists = "find_package(QT NAMES Qt6 Qt5 REQUIRED COMPONENTS Svg)";
+    let expected = needs("program:cmake package:qt6-base-dev cmake_package:Qt6Svg");
+    assert_eq!(best(&[C, ("CMakeLists.txt", lists)]).needs, expected);
+}
+
+#[test]
 fn meson_needs_leave_out_what_is_optional() {
     let build = "project('pkg', 'c')\ndependency('threads')\na = dependency('libdrm', version: ['>=2', '<3'])\n\
         dependency('png', required: false)\ndependency('auto', required: get_option('auto'))\n\

@@ -14,8 +14,8 @@ use crate::support::text::{head, printable, regex};
 const MAX_LINE: usize = 400;
 const EXCERPT_BEFORE: usize = 3;
 const EXCERPT_LINES: usize = 20;
-/// How many lines of a CMake error's indented text belong to its message.
-const CMAKE_LINES: usize = 6;
+/// How many lines of an error's indented text belong to its message.
+const INDENTED_LINES: usize = 6;
 
 #[derive(Deserialize)]
 struct Table {
@@ -147,6 +147,7 @@ fn error_lines(lines: &[&str], found: &[Line]) -> BTreeSet<String> {
         // Without a known error, the last words of whatever failed are all there is to compare.
         let end = found.iter().find(|line| line.weight == Weight::Summary).map_or(lines.len(), |line| line.index + 1);
         texts.extend(lines[..end].iter().rev().map(|line| line.trim()).filter(|line| !line.is_empty()).take(2));
+        texts.extend(lines[..end].iter().rfind(|line| line.starts_with("checking ")));
     } else if let Some(end) = lines.iter().position(|line| line.starts_with("configure: error")) {
         // One message often serves many checks.
         texts.extend(lines[..end].iter().rfind(|line| line.starts_with("checking ")));
@@ -169,9 +170,9 @@ fn find_errors(lines: &[&str]) -> Vec<Line> {
     let read = |(index, line): (usize, &&str)| {
         let line = head(line.trim_end(), MAX_LINE);
         let weight = READER.weights[READER.lines.matches(line).iter().next()?]?;
-        let after = lines[index + 1..].iter().take(CMAKE_LINES);
+        let after = lines[index + 1..].iter().take(INDENTED_LINES);
         let mut parts = vec![line.trim()];
-        if line.starts_with("CMake Error") {
+        if line.starts_with("CMake Error") || line == "configure: error:" {
             parts.extend(
                 after
                     .take_while(|next| next.is_empty() || next.starts_with(' '))
@@ -244,6 +245,9 @@ mod tests {
         let log = "/bin/sh: 1: git: not found\r\ncc -Werror -c error.c\r\nerror.c:2:1: warning: error: unused\r\n\
             \x20   2 | puts(\"x: error: y\");\r\nerror.c:7:3: error: bad\r\nmake: *** [Makefile:2: error.o] Error 1\r\n";
         assert_eq!(failure(2, log).message, "error.c:7:3: error: bad");
+        assert_eq!(failure(1, "configure: error: \n\n  See above.\n").message, "configure: error: See above.");
+        let configure = "configure: error: in `/src':\nconfigure: error: libev not found\n";
+        assert_eq!(failure(1, configure).message, "configure: error: libev not found");
         assert_eq!(failure(2, log).signature, failure(2, "src/error.c:81:9: error: bad").signature);
     }
 
@@ -254,6 +258,8 @@ mod tests {
         let (one, two) = ("a.c:9:1: error: bad asm", "a.c:3:1: error: bad asm\na.c:7:1: error: bad asm");
         assert!(!error_lines(two).is_subset(&error_lines(one)));
         let check = |header| format!("checking for {header}... no\nconfigure: error: a header is missing");
+        let unmarked = |name| format!("checking for {name}... no\n*** Install it, or\n*** adjust the path.");
+        assert!(!error_lines(&unmarked("a")).is_subset(&error_lines(&unmarked("b"))));
         assert!(!error_lines(&check("a.h")).is_subset(&error_lines(&check("b.h"))));
     }
 }

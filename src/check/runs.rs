@@ -89,7 +89,10 @@ fn fault(start: &Start, answer: &Answer, twins: &[&Answer], is_defined: &dyn Fn(
             (format!("does not load: it lacks {name}"), Cause::Undefined { symbol: name.to_owned(), file: None })
         }
         (Way::Run(_), End::Exit(1 | 126 | 127 | 255)) => {
-            (format!("did not load: {}", loader_error(answer)?), Cause::Unloadable(start.path.clone()))
+            let why = loader_error(answer)?;
+            let interpreter = regex!(r"^(?:cannot execute: (?:/usr)?/bin/|\S*env: \W?)([\w.+-]+)\W?: No such file");
+            let lack = interpreter.captures(why).map(|it| Cause::Missing(Need::Program(it[1].to_owned())));
+            (format!("did not load: {why}"), lack.unwrap_or_else(|| Cause::Unloadable(start.path.clone())))
         }
         _ => return None,
     };
@@ -123,7 +126,7 @@ fn is_careless(start: &Start, answer: &Answer, port: &Answers) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::check::starts::tests::answers;
+    use crate::check::starts::tests::{answers, answers_of_file};
     use crate::state::CheckStatus::{Failed, Passed};
 
     #[test]
@@ -163,6 +166,15 @@ mod tests {
         let answer = Answer { end: End::Exit(1), stdout: Vec::new(), stderr };
         let found = fault(&Start { path: "a.so".to_owned(), way: Way::Import }, &answer, &[], &|_| false);
         assert_eq!(found.unwrap().cause, crate::state::needs("python_module:psutil").pop().map(Cause::Missing));
+    }
+
+    #[test]
+    fn the_interpreter_that_a_script_lacks_goes_to_the_rules() {
+        for head in ["/usr/bin/no-such-shell", "/usr/bin/env no-such-shell"] {
+            let (start, answer) = answers_of_file(&format!("#!{head}\n")).pop_first().unwrap();
+            let cause = fault(&start, &answer, &[], &|_| false).unwrap().cause;
+            assert_eq!(cause, Some(Cause::Missing(Need::Program("no-such-shell".to_owned()))), "{answer:?}");
+        }
     }
 
     #[test]

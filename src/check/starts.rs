@@ -209,8 +209,12 @@ pub mod tests {
 
     /// How a script answers each way of starting it. The driver cares for no CPU, so the host runs it here.
     pub fn answers(script: &str) -> Answers {
+        answers_of_file(&format!("#!/bin/sh\n{script}\n"))
+    }
+
+    pub fn answers_of_file(text: &str) -> Answers {
         let folder = tempfile::tempdir().unwrap();
-        sh(folder.path(), &format!("printf '#!/bin/sh\\n%s\\n' {} >\"it's here\"; chmod +x it*", quote(script)));
+        sh(folder.path(), &format!("printf %s {} >\"it's here\"; chmod +x it*", quote(text)));
         let starts = ["--version", "--help", "", "12"]
             .map(|arguments| Start { path: "it".to_owned(), way: Way::Run(arguments) });
         let words = starts.each_ref().map(|start| quote(&start.words("./it's here").join("\n")));

@@ -91,12 +91,21 @@ impl Twin {
         let Some(suite) = backend::suite(&Tree::open(self.site.tree())?, &self.setup) else {
             return Ok(Excuses::default());
         };
+        let slow = limit / LEAST_SLOWDOWN;
         let native = match &mut self.tested {
             Some(tested) => tested,
+            // With no failure to excuse, all that is asked is whether they are slow.
+            none if port.outcomes.failed.is_empty() => {
+                let tested = suite::run(&mut self.site, &self.setup, &suite, slow + Duration::from_secs(1), "").await?;
+                if tested.output.timed_out && tested.output.seconds > slow.as_secs_f64() {
+                    return Ok(Excuses { is_slow: true, ..Excuses::default() });
+                }
+                none.insert(tested)
+            }
             none => none.insert(suite::run(&mut self.site, &self.setup, &suite, limit, "").await?),
         };
         let has_passes = native.outcomes.passed > 0;
-        let is_slow = native.output.seconds > (limit / LEAST_SLOWDOWN).as_secs_f64();
+        let is_slow = native.output.seconds > slow.as_secs_f64();
         let mut excuses = Excuses { on_twin: Some(native.outcomes.failed.clone()), is_slow, ..Excuses::default() };
         if !was_emulated || excuses.left(port).is_empty() && (is_slow || !port.output.timed_out) {
             return Ok(excuses);

@@ -23,7 +23,7 @@ const SURE: [Family; 9] = [
     dependency::remedies,
     layout::remedies,
 ];
-const LAST: [Family; 3] = [dependency::guesses, layout::last_resorts, build_files::last_resorts];
+const LAST: [Family; 4] = [dependency::guesses, layout::last_resorts, build_files::last_resorts, c::last_resorts];
 
 /// The candidates for a failure. A family is asked only when those before it have had their turn.
 pub fn remedies<'a>(scene: &'a Scene<'a>) -> impl Iterator<Item = Remedy> + 'a {

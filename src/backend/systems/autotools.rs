@@ -91,12 +91,16 @@ impl Backend for Autotools {
 
     fn switches(&self, built: &Tree, setup: &Setup) -> Vec<Switch> {
         let help = built.text(&inside(&setup.dir, "configure")).unwrap_or_default();
-        let switch = |name: &str| Switch {
-            name: name.to_owned(),
-            on: format!("--enable-{name}"),
-            off: format!("--disable-{name}"),
+        let switch = |found: regex::Captures| {
+            let (on, off) = if found.get(1).is_some() { ("enable", "disable") } else { ("with", "without") };
+            let name = first_group(found)?;
+            Some(Switch { name: name.to_owned(), on: format!("--{on}-{name}"), off: format!("--{off}-{name}") })
         };
-        regex!(r"(?m)^ +--(?:en|dis)able-([a-z-]+)").captures_iter(&help).map(|found| switch(&found[1])).collect()
+        // Any other `--with` may want a value.
+        let listed = regex!(
+            r"(?m)^ +--(?:(?:en|dis)able-([a-z-]+)|with(?:out)?-((?:system|external|included|internal|bundled)-[a-z0-9-]+)\s)"
+        );
+        listed.captures_iter(&help).filter_map(switch).collect()
     }
 
     fn default_features(&self, built: &Tree, setup: &Setup) -> Vec<String> {

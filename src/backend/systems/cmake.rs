@@ -98,16 +98,26 @@ impl Backend for Cmake {
 
 /// What `find_package(NAME COMPONENTS ...)` looks for.
 pub fn package_needs(tree: &Tree, name: &str, components: &[&str]) -> Vec<Need> {
+    let qt = name.eq_ignore_ascii_case("qt").then(|| preferred_qt(tree)).flatten();
+    let name = qt.as_deref().unwrap_or(name);
     let known = KNOWLEDGE.known_package(name).or_else(|| Some(vec![own_module_need(tree, name)?]));
     let is_known = known.is_some();
     let mut needs = known.unwrap_or_else(|| vec![Need::CmakePackage(name.to_owned())]);
     needs.extend(components.iter().filter_map(|part| match name {
+        _ if regex!(r"^Qt\d$").is_match(part) => None,
         "Boost" => Some(Need::Library(format!("boost_{part}"))),
         "Qt5" | "Qt6" | "KF5" | "KF6" => Some(Need::CmakePackage(format!("{name}{part}"))),
         _ if is_known => None,
         _ => part.strip_suffix("_EXECUTABLE").map(|tool| program(&tool.to_ascii_lowercase().replace('_', "-"))),
     }));
     needs
+}
+
+/// Qt's own template asks for `QT NAMES Qt6 Qt5`, and then for `Qt` with the version that it found.
+fn preferred_qt(tree: &Tree) -> Option<String> {
+    let first = regex!(r"(?i)\(\s*QT\s+NAMES\s+(Qt\d)");
+    let mut lists = tree.files().iter().filter(|path| split(path).1 == "CMakeLists.txt");
+    lists.find_map(|path| Some(first.captures(&tree.text(path)?)?[1].to_owned()))
 }
 
 /// What the project's own `FindNAME.cmake` searches for first.

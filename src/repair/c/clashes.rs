@@ -31,38 +31,46 @@ pub fn resolve(case: &Case) -> Option<Remedy> {
     (!edits.is_empty()).then(|| Repair { rule: "name-clash", reason, edits, ..Repair::default() }.into())
 }
 
-/// A function that stands in for the library's own must have its parameters, whose types have drifted.
+/// A definition follows its prototype, be that the library's, whose types have drifted, or one from a 32-bit age.
 pub fn follow_prototype(case: &Case) -> Option<Remedy> {
     let clash = regex!(r"^conflicting types for '(\w+)'; have '([^'(]+)\(([^'()]*)\)'");
     let files = case.reported(clash);
     let mut names = Vec::new();
     let drafts = Vec::from_iter(files.iter().map(|file| {
         let mut draft = Draft::new(&file.unit);
-        for (name, changes) in file.errors.iter().filter_map(|(_, error)| drifted_parameters(&file.unit, error, clash))
-        {
+        for (name, changes) in file.errors.iter().filter_map(|(_, error)| drifted_types(&file.unit, error, clash)) {
             names.push(name);
             changes.into_iter().for_each(|(range, text)| draft.editor.replace(range, text));
         }
         draft
     }));
-    let reason = format!("Give {} the parameter types that the system header declares today.", listing(names));
+    let reason = format!("Give {} the types that its prototype declares.", listing(names));
     patch("library-prototype", reason, drafts).map(Remedy::from)
 }
 
-/// None unless all that differs is `const`, `void *`, or the sign of an `int`: those keep every bit of an argument.
-fn drifted_parameters<'a>(
+/// None unless all that differs is `const`, `void *`, the sign of an `int`, or a wider result: those keep every bit.
+fn drifted_types<'a>(
     unit: &Unit,
     error: &'a Diagnostic,
     clash: &Regex,
 ) -> Option<(&'a str, Vec<(Range<usize>, String)>)> {
     let (_, [name, result, ours]) = clash.captures(&error.message)?.extract();
     let declared = regex!(r"^previous declaration of '\w+' with type '([^'(]+)\(([^'()]*)\)'");
-    let (_, [their_result, theirs]) =
-        error.notes.iter().filter(|(site, _)| site.is_none()).find_map(|(_, note)| declared.captures(note))?.extract();
+    let (_, [their_result, theirs]) = error.notes.iter().find_map(|(_, note)| declared.captures(note))?.extract();
     let types = |list: &str| Vec::from_iter(list.split(',').map(|it| squeeze(&it.replace("restrict", ""))));
-    let places = unit.functions().iter().find(|function| function.name == name)?.parameters.as_ref()?;
+    let function = unit.functions().iter().find(|function| function.name == name)?;
+    let places = function.parameters.as_ref()?;
     let (ours, theirs) = (types(ours), types(theirs));
-    (result == their_result && ours.len() == theirs.len() && ours.len() == places.len()).then_some(())?;
+    (ours.len() == theirs.len() && ours.len() == places.len()).then_some(())?;
+    let widened = match (result.trim(), their_result.trim()) {
+        (old, new) if old == new => None,
+        (old @ "int", new @ ("ssize_t" | "long int" | "off_t")) | (old @ "unsigned int", new @ "size_t") => {
+            let prefix = &function.prefix;
+            unit.code[prefix.clone()].ends_with(old).then_some(())?;
+            Some((prefix.end - old.len()..prefix.end, new.replace(" int", "")))
+        }
+        _ => return None,
+    };
     let change = |((old, new), place): ((&String, &String), &Range<usize>)| {
         let core = |kind: &str| regex!(r"\b(const|unsigned)\s+").replace_all(kind, "").into_owned();
         let is_alike = core(old) == core(new) || old.ends_with('*') && core(new) == "void *";
@@ -70,7 +78,7 @@ fn drifted_parameters<'a>(
         Some((place.clone(), format!("{new}{}{}", if new.ends_with('*') { "" } else { " " }, word.as_str())))
     };
     let changes = ours.iter().zip(&theirs).zip(places).filter(|((old, new), _)| old != new).map(change);
-    Some((name, changes.collect::<Option<_>>()?))
+    Some((name, widened.into_iter().map(Some).chain(changes).collect::<Option<_>>()?))
 }
 
 /// Across files, a package's own `malloc` or `strerror` stands in for the library's; these mean something else.

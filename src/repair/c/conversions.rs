@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::case::{Case, patch};
-use super::source::{Draft, Unit, lex};
+use super::source::{Draft, Target, Unit, lex};
 use crate::repair::Remedy;
 use crate::repair::parsed::ancestors;
 use crate::state::Diagnostic;
@@ -27,6 +27,24 @@ pub fn cast(case: &Case) -> Option<Remedy> {
     });
     let reason = "Spell out conversions between integers and pointers that lose no bits; gcc 14 refuses implicit ones.";
     patch("int-conversion", reason, drafts).map(Remedy::from)
+}
+
+/// Before version 4, gcc read a parameter `int[][]` as a pointer to rows of any length.
+pub fn unsized_rows(case: &Case) -> Option<Remedy> {
+    let reported = case.reported(regex!(r"^array type has incomplete element type '[^']*\[\]'"));
+    let drafts = reported.iter().map(|file| {
+        let (unit, mut draft) = (&file.unit, Draft::new(&file.unit));
+        let parameter = regex!(r"(?:[(,]\s*(?:const\s+|unsigned\s+|struct\s+)*\w+)(\s*(\w*)\s*\[\s*\]\s*\[\s*\])");
+        let is_prototype = |at| unit.function_at(at).is_none() && unit.may_compile(at, Target::riscv64());
+        for found in parameter.captures_iter(&unit.bare).filter(|found| is_prototype(found.get_match().start())) {
+            found
+                .get(1)
+                .into_iter()
+                .for_each(|rows| draft.editor.replace(rows.range(), format!(" (*{})[]", &found[2])));
+        }
+        draft
+    });
+    patch("old-c", "Declare arrays of rows of no length as the pointers that they are.", drafts).map(Remedy::from)
 }
 
 fn add_cast(draft: &mut Draft, offset: usize, error: &Diagnostic) -> Option<()> {

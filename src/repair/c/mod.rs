@@ -93,6 +93,7 @@ pub fn remedies(scene: &Scene) -> Vec<Remedy> {
         clashes::follow_prototype,
         declarations::declare,
         conversions::cast,
+        conversions::unsized_rows,
         settings::linkage,
         settings::old_probes,
         settings::from_table,
@@ -103,6 +104,12 @@ pub fn remedies(scene: &Scene) -> Vec<Remedy> {
         settings::demote_warnings,
     );
     [of_the_cpu, portable(of_any_machine)].concat()
+}
+
+/// Once no package and no change to the build has helped.
+pub fn last_resorts(scene: &Scene) -> Vec<Remedy> {
+    let case = &Case::new(scene);
+    if scene.failed_at(&[Stage::Step(Phase::Build)]) { consult!((case): ladder::escalate_missing) } else { Vec::new() }
 }
 
 /// Repairs for source that would build cleanly and then compute something else than on x86.

@@ -32,7 +32,7 @@ struct Name {
     beside: Option<Pattern>,
     code: Pattern,
     now: String,
-    header: String,
+    header: Option<String>,
 }
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| table::load(include_str!("../../../data/c/removed.toml")));
@@ -74,7 +74,8 @@ pub fn headers(case: &Case) -> Option<Remedy> {
 
 pub fn names(case: &Case) -> Option<Remedy> {
     let quoted = case.names_in_log(regex!(r"(?:error: [^'\n]*|undefined reference to )'(?:const )?((?:struct )?\w+)'"));
-    let rows = Vec::from_iter(TABLE.name.iter().filter(|row| quoted.contains(&row.name)));
+    let is_in_a_type = |name: &str| case.errors.iter().any(|error| error.message.contains(&format!(" {name}*")));
+    let rows = Vec::from_iter(TABLE.name.iter().filter(|row| quoted.contains(&row.name) || is_in_a_type(&row.name)));
     rows.first()?;
     let is_user = |unit: &Unit| rows.iter().any(|row| row.code.is_match(&unit.bare));
     let (units, mut names) = (Vec::from_iter(Unit::search(case.source, regex!("")).filter(is_user)), BTreeSet::new());
@@ -102,7 +103,7 @@ pub fn names(case: &Case) -> Option<Remedy> {
             {
                 let mut text = String::new();
                 found.expand(&row.now, &mut text);
-                draft.include(&row.header, range.start);
+                row.header.iter().for_each(|header| draft.include(header, range.start));
                 draft.editor.replace(range, text);
                 names.insert(&row.name);
             }

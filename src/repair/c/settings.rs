@@ -81,8 +81,9 @@ pub fn linkage(case: &Case) -> Option<Remedy> {
     let names = lex::any_word(twice.iter().chain(&missing))?;
     let defines_one_inline = |unit: Unit| {
         unit.functions().iter().any(|function| {
-            let has =
-                |keyword| lex::words(&unit.bare[function.prefix.clone()]).any(|word| word.trim_matches('_') == keyword);
+            // A macro such as `INLINE` often stands for the keyword.
+            let words = || lex::words(&unit.bare[function.prefix.clone()]).flat_map(|word| word.split('_'));
+            let has = |keyword| words().any(|word| word.eq_ignore_ascii_case(keyword));
             has("inline") && !has("static") && if has("extern") { &twice } else { &missing }.contains(&&*function.name)
         })
     };

@@ -72,6 +72,19 @@ pub fn use_system_copy(scene: &Scene) -> Option<Repair> {
     (!edits.is_empty()).then(|| Repair { rule: "absent-bundled-library", reason, packages, edits, ..Repair::default() })
 }
 
+/// A library of one header, which a makefile names as a prerequisite. Its package must bear its name.
+pub fn use_system_header(scene: &Scene) -> Option<Repair> {
+    let path = first_group(scene.message(regex!(r"No rule to make target [`']([\w./+-]+\.h(?:pp)?)'"))?)?;
+    let name = split(path).1;
+    let offer = offers(scene, [Need::Header(name.to_owned())]).pop()?;
+    (library_of(offer.best().1.trim_end_matches("-dev")) == library_of(name)).then_some(())?;
+    let reason = format!("Use the system's {name}, since this release lacks the bundled copy.");
+    let repair = Repair::of_setup("absent-bundled-library", reason, scene.setup, |setup| {
+        add_new(&mut setup.goals, [format!("--old-file={path}")]);
+    })?;
+    Some(Repair { packages: install([offer.best()]).packages, ..repair })
+}
+
 /// Only if a folder on the way is named for the library, and holds nothing.
 fn system_copy(scene: &Scene, path: &str) -> Option<Need> {
     let parts = Vec::from_iter(path.split('/'));

@@ -71,6 +71,27 @@ pub fn suspects(scene: &Scene) -> Vec<Need> {
     needs
 }
 
+/// Some scripts warn of each thing that they require, and stop only at their end. Each with its readings.
+pub fn required_in_warnings(scene: &Scene) -> Vec<Vec<Need>> {
+    let warnings =
+        regex!(r"(?m)^(checking .*\.\.\. no)\nconfigure: WARNING:\s*(.*\b(?:is|are) (?:required|needed)\W*)$");
+    let read = |found: &regex::Captures| {
+        let named = telling_words(&found[2]).into_iter().flat_map(|word| readings(scene, &word));
+        named.chain(printed_check(scene, &found[1]).unwrap_or_default()).collect()
+    };
+    let is_configuring = scene.failure.stage == Stage::Step(Phase::Configure);
+    scene.messages(warnings).iter().filter(|_| is_configuring).map(read).collect()
+}
+
+/// The packages that CMake went on without, whose libraries a link then lacks.
+pub fn unlinked_packages(scene: &Scene) -> Vec<Need> {
+    let caches = scene.built.files().iter().filter(|path| split(path).1 == "CMakeCache.txt");
+    let unfound = regex!(r"(?m)^(\w+)_DIR:PATH=\w+-NOTFOUND$");
+    let names = |cache: String| Vec::from_iter(unfound.captures_iter(&cache).map(|found| found[1].to_owned()));
+    let caches = caches.filter(|_| !scene.undefined().is_empty()).filter_map(|path| scene.built.text(path));
+    caches.flat_map(names).map(Need::CmakePackage).collect()
+}
+
 /// What a makefile looked for with `wildcard` just before its `$(error)`.
 fn headers_that_make_sought(scene: &Scene) -> Vec<Need> {
     let site = scene.failure.causes.iter().find_map(|cause| match cause {

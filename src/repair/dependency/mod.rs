@@ -36,7 +36,7 @@ pub fn remedies(scene: &Scene) -> Vec<Remedy> {
         return Vec::new();
     }
     portable(
-        consult!((scene): kits::install, install_missing, bundled::switch_to_system_copy, bundled::use_system_copy, downloads::build_requirement, config_scripts::name_library, linking::repairs, successors::link),
+        consult!((scene): kits::install, install_missing, bundled::switch_to_system_copy, bundled::use_system_copy, bundled::use_system_header, downloads::build_requirement, config_scripts::name_library, linking::repairs, successors::link),
     )
 }
 
@@ -61,7 +61,13 @@ fn install_missing(scene: &Scene) -> Vec<Repair> {
 
 /// For a failure that names no need outright: one package at a time, the likeliest first.
 pub fn guesses(scene: &Scene) -> Vec<Remedy> {
-    portable(consult!((scene): install_suspect, places::name_folder))
+    portable(consult!((scene): install_required, install_suspect, places::name_folder))
+}
+
+fn install_required(scene: &Scene) -> Option<Repair> {
+    let likeliest = |readings| offers(scene, readings).into_iter().next();
+    let all = Vec::from_iter(configure::required_in_warnings(scene).into_iter().filter_map(likeliest));
+    (all.len() > 1).then(|| install(all.iter().map(Offer::best)))
 }
 
 fn install_suspect(scene: &Scene) -> Vec<Repair> {
@@ -73,7 +79,8 @@ fn install_suspect(scene: &Scene) -> Vec<Repair> {
         regex!(r"(?m)[: ](?:/usr/(?:local/)?s?bin/)?([^\s:/]+): (?:(?:command )?not found|bad interpreter)");
     let programs = scene.messages(not_found).into_iter().rev().filter_map(first_group);
     let programs = programs.map(|name| Need::Program(name.to_owned())).chain(recipes::sought_programs(scene));
-    let needs = unique(configure::suspects(scene).into_iter().chain(programs));
+    let needs =
+        unique(configure::suspects(scene).into_iter().chain(programs).chain(configure::unlinked_packages(scene)));
     let each = needs.into_iter().take(MAX_NEEDS).map(|need| install(offers(scene, [need]).iter().map(Offer::best)));
     distinct(each.filter(|guess| !guess.packages.is_empty()).collect()).into_iter().take(MAX_GUESSES).collect()
 }

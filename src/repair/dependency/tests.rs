@@ -76,6 +76,36 @@ fn the_first_missing_header_brings_the_other_certain_ones() {
 }
 
 #[test]
+fn all_that_configure_requires_in_warnings_comes_at_once() {
+    let warn =
+        |name: &str, how: &str| format!("checking for {name}... no\nconfigure: WARNING:\n  {name} >= 1 is {how}\n");
+    let log =
+        warn("sndfile", "required") + &warn("cairo", "required") + &warn("alsa", "optional") + "configure: error:";
+    let scenario = Scenario {
+        stage: Stage::Step(Phase::Configure),
+        distribution: "pkg_config:sndfile=snd pkg_config:cairo=cairo pkg_config:alsa=alsa",
+        ..Scenario::default()
+    };
+    assert_eq!(candidates(&scenario, &log)[0], "snd cairo");
+}
+
+#[test]
+fn a_package_that_cmake_went_without_is_tried_for_undefined_symbols_only() {
+    let generated = &[("build/CMakeCache.txt", "GMock_DIR:PATH=GMock_DIR-NOTFOUND\n")];
+    let scenario = Scenario { generated, distribution: "cmake_package:GMock=extras", ..Scenario::default() };
+    assert_eq!(candidates(&scenario, "a.cc:(.text+0x6): undefined reference to `main'"), ["extras"]);
+    assert_eq!(candidates(&scenario, "a.cc:1:1: error: expected ';'"), [""; 0]);
+}
+
+#[test]
+fn a_prerequisite_header_comes_only_from_the_package_of_its_name() {
+    let scenario = Scenario { distribution: "header:CImg.h=cimg-dev header:version.h=stranger", ..Scenario::default() };
+    let log = |name| format!("make: *** No rule to make target '{name}', needed by 'a.o'.  Stop.");
+    assert_eq!(candidates(&scenario, &log("CImg.h")), ["cimg-dev"]);
+    assert_eq!(candidates(&scenario, &log("version.h")), [""; 0]);
+}
+
+#[test]
 fn headers_of_the_package_or_of_x86_are_not_installed() {
     let scenario = Scenario {
         source: &[("Makefile", ""), ("main.c", ""), ("lib/gen.h.in", "")],

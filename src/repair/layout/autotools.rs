@@ -1,10 +1,11 @@
 //! Generated Autotools files that are missing, outdated, or wrongly taken to be.
 
+use super::table::TABLE;
 use crate::backend::systems::autotools::{LENIENT_PROBES, NAME, bootstrap_script, configure_input, regeneration_needs};
 use crate::repair::scene::holds;
 use crate::repair::{Repair, Scene};
 use crate::source::{inside, split};
-use crate::state::{Chore, Generator, Phase, Stage, add_new};
+use crate::state::{Chore, Generator, Need, Phase, Stage, add_new};
 use crate::support::text::regex;
 use crate::support::unique;
 
@@ -37,6 +38,25 @@ pub fn relax_probes(scene: &Scene) -> Option<Repair> {
     Repair::of_setup("old-configure-probes", reason, scene.setup, |setup| {
         add_new(&mut setup.flags.probes, [LENIENT_PROBES.to_owned()])
     })
+}
+
+/// A probe for a library, by a function that is now in its header alone.
+pub fn answer_outdated_probe(scene: &Scene) -> Option<Repair> {
+    let probes = regex!(r"(?m)^checking for (?:(\w+) in -l(\w+)|library containing (\w+))\.\.\. no$");
+    let answer = |probe: &regex::Captures| {
+        let name = probe.get(1).or(probe.get(3))?.as_str();
+        let (library, _) = TABLE.in_headers.iter().find(|(_, names)| names.split(' ').any(|known| known == name))?;
+        scene.catalog.is_met(&Need::Library(library.clone())).then_some(())?;
+        match probe.get(2) {
+            Some(asked) => (asked.as_str() == library).then(|| format!("ac_cv_lib_{library}_{name}=yes")),
+            None => Some(format!("ac_cv_search_{name}=-l{library}")),
+        }
+    };
+    let answers = Vec::from_iter(scene.messages(probes).iter().filter_map(answer));
+    let reason = format!("Configure with {}: the library now has that function in its header.", answers.join(" "));
+    (scene.uses(NAME) && scene.failed_at(&[Stage::Step(Phase::Configure)])).then(|| {
+        Repair::of_setup("outdated-probe", reason, scene.setup, |setup| add_new(&mut setup.options, answers))
+    })?
 }
 
 /// Each Automake warns of new things, and `-Werror` makes a release's fate hang on that.

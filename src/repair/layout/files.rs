@@ -53,14 +53,22 @@ pub fn create_required(scene: &Scene) -> Option<Repair> {
     Repair::of_chores("required-files", "Create the files that Automake insists on.", scene.setup, [chore])
 }
 
-/// A distribution strips a manual whose licence it cannot accept, and leaves its folder in the build files.
-pub fn replace_stripped_manual(scene: &Scene) -> Option<Repair> {
-    let named = scene.messages(regex!(r"required file [`']((?:[\w-]+/)*(?:docs?|man|manual))/Makefile\.in' not found"));
+/// A distribution strips a manual whose licence it cannot accept, or a bundled library, and leaves its folder in the
+/// build files. A build that needs the library still fails at its headers or its link.
+pub fn replace_stripped_folder(scene: &Scene) -> Option<Repair> {
+    let named = scene.messages(regex!(
+        r"required file [`']((?:[\w-]+/)*(?:docs?|man|manual|(?:third[-_]?party|3rdparty|vendor|externals?)/[\w.-]+))/Makefile\.in' not found"
+    ));
     let folders = named.into_iter().filter_map(first_group).map(|folder| inside(&scene.setup.dir, folder));
     let folders = unique(folders.filter(|folder| !scene.source.is_dir(folder)));
     let files = Chore::CreateEmptyFiles(folders.iter().map(|folder| inside(folder, "Makefile.am")).collect());
     let chores = (!folders.is_empty()).then_some([Chore::CreateFolders(folders), files]);
-    Repair::of_chores("stripped-manual", "Go without the manual, which the release lacks.", scene.setup, chores?)
+    Repair::of_chores(
+        "stripped-folder",
+        "Go without a manual or bundled code that the release lacks.",
+        scene.setup,
+        chores?,
+    )
 }
 
 /// Git and some archivers drop the empty folder that a makefile writes into.
@@ -108,6 +116,25 @@ pub fn escalate_absent_archive(scene: &Scene) -> Option<Remedy> {
     let escalation = Escalation::new(format!("the release lacks {name}, which its build unpacks"), work);
     let is_absent = !scene.built.files().iter().any(|path| split(path).1 == name) && scene.setup.downloaders.is_empty();
     is_absent.then_some(Remedy::Escalate(escalation))
+}
+
+/// A distribution strips the copies of other projects from a release, and git leaves submodules out of an archive.
+pub fn escalate_absent_folder(scene: &Scene) -> Option<Remedy> {
+    let missed = regex!(
+        r#"\*\*\* ([\w./+-]+): No such file or directory\.  Stop|add_subdirectory given source\s+"([^"]+)"|Cannot find source file:\s+([\w./+-]+)/[^/\s]+\s"#
+    );
+    let folder = first_group(scene.message(missed)?)?;
+    let folder = folder.strip_prefix(scene.mount).unwrap_or(folder).trim_matches(['.', '/']);
+    let work = "Add that folder to the tree, or change the build to use the distribution's package of what it held.";
+    let escalation = Escalation::new(format!("the release lacks the folder {folder}, which its build needs"), work);
+    let is_there = scene.built.files().iter().any(|path| format!("/{path}").contains(&format!("/{folder}/")));
+    (!is_there && !folder.is_empty()).then_some(Remedy::Escalate(escalation))
+}
+
+pub fn escalate_kernel_module(scene: &Scene) -> Option<Remedy> {
+    scene.message(regex!(r"/lib/modules/[^/\s]+/(build|source)\S*: No such file"))?;
+    let work = "Build it against the headers of the board's own kernel. Name a program beside it with --dir.";
+    Some(Remedy::Escalate(Escalation::new("the build makes a Linux kernel module, which atesor cannot load", work)))
 }
 
 /// GTK's tools tell image formats by an index that is too slow to make in every sandbox.

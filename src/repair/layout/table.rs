@@ -15,6 +15,8 @@ pub static TABLE: LazyLock<Table> =
 pub struct Table {
     /// By file name: the package, and the folder that it puts the file in.
     pub helpers: BTreeMap<String, (String, String)>,
+    /// By library: names, with spaces between them.
+    pub in_headers: BTreeMap<String, String>,
     pub setting: Vec<Setting>,
 }
 

@@ -1,7 +1,7 @@
 use crate::repair::scenario::Scenario;
-use crate::repair::stand_in::commands;
+use crate::repair::stand_in::{self, commands};
 use crate::repair::{Remedy, Repair, Scene};
-use crate::state::{Phase, Stage};
+use crate::state::{Phase, Setup, Stage};
 
 const RELEASE: &[(&str, &str)] = &[
     ("configure.ac", "AC_CONFIG_AUX_DIR([aux])\nAM_INIT_AUTOMAKE([-Wall -Werror])"),
@@ -47,12 +47,12 @@ fn only_gettexts_own_templates_are_replaced_and_after_autopoint() {
 }
 
 #[test]
-fn a_release_goes_without_a_stripped_manual_but_not_without_a_folder_of_code() {
+fn a_release_goes_without_a_stripped_manual_or_bundled_code_but_not_without_its_own() {
     let rules = |folder: &str| {
         let log = format!("configure.ac:9: error: required file '{folder}/Makefile.in' not found");
-        repairs(Phase::Prepare, &[("configure.ac", "AC_INIT")], &log).iter().any(|it| it.rule == "stripped-manual")
+        repairs(Phase::Prepare, &[("configure.ac", "AC_INIT")], &log).iter().any(|it| it.rule == "stripped-folder")
     };
-    assert_eq!([rules("doc"), rules("src")], [true, false]);
+    assert_eq!(["doc", "third_party/lua", "src"].map(rules), [true, true, false]);
 }
 
 #[test]
@@ -178,4 +178,34 @@ fn a_makefile_runs_in_the_one_folder_from_which_its_sources_are_seen() {
     assert_eq!(moved("src/a.c", &[("src/a.c", "")]), [": unix/Makefile"]);
     assert_eq!(moved("a.o", &[("src/a.c", "")]), ["src: ../unix/Makefile"]);
     assert!(moved("a.o", &[("src/a.c", ""), ("win/a.c", "")]).is_empty() && moved("b.o", &[("a.c", "")]).is_empty());
+}
+
+#[test]
+fn a_probe_is_answered_only_for_a_function_that_moved_to_the_header_of_an_installed_library() {
+    let options = |distribution, probe: &str| {
+        let scenario =
+            Scenario { stage: Stage::Step(Phase::Configure), source: RELEASE, distribution, ..Scenario::default() };
+        let found = scenario.repairs(super::remedies, &format!("checking for {probe}... no\nconfigure: error: absent"));
+        Vec::from_iter(found.into_iter().flat_map(|repair| repair.setup.unwrap().options))
+    };
+    assert_eq!(options("library:ssl=libssl-dev!", "SSL_library_init in -lssl"), ["ac_cv_lib_ssl_SSL_library_init=yes"]);
+    assert_eq!(options("library:ev=libev-dev!", "library containing ev_loop"), ["ac_cv_search_ev_loop=-lev"]);
+    assert_eq!(options("", "SSL_library_init in -lssl"), [""; 0]);
+    assert_eq!(options("library:ssl=libssl-dev!", "SSLv2_method in -lssl"), [""; 0]);
+}
+
+#[test]
+fn a_folder_that_the_release_lacks_is_named_and_so_is_a_kernel_module() {
+    let cause = |file: &str, folder: &str| {
+        let (_folder, source) = crate::backend::fixture::tree(&[(file, "")]);
+        let log = format!("make[1]: *** {folder}: No such file or directory.  Stop.");
+        let failure = (Stage::Step(Phase::Build), 2, log.as_str());
+        match stand_in::show([&source; 2], &Setup::new("make", ""), failure, "", all).remove(0) {
+            Remedy::Escalate(escalation) => escalation.cause,
+            Remedy::Repair(repair) => repair.rule.to_owned(),
+        }
+    };
+    assert!(cause("Makefile", "samtools").contains("lacks the folder samtools"));
+    assert_eq!(cause("lib/samtools/sam.c", "samtools"), "one-job");
+    assert!(cause("Makefile", "/lib/modules/6.1/build").contains("kernel module"));
 }

@@ -155,6 +155,7 @@ pub fn spelled_part(word: &str, cpu: Target) -> Option<Range<usize>> {
 pub fn defined_names<'a>(unit: &'a Unit, body: &Range<usize>) -> BTreeSet<&'a str> {
     let definition = regex!(
         r"(?mx) \#\s*define\s+(\w+) | \btypedef\b[^;]*\b(\w+)\s*; | \b(?:const|enum)\b[^;=()]*\b(\w+)\s*(?:\[\w*\]\s*)?=
+          | \busing\s+(\w+)\s*=
           | ^\w[\w\ \t*]*\b(\w+)\s*\([^;{}\#]*\)\s*$  # one of several heads of a function"
     );
     let names = definition.captures_iter(&unit.bare[body.clone()]).filter_map(first_group);

@@ -1,19 +1,23 @@
 //! Architecture ladders in source: closed lists of CPUs that need a branch for riscv64.
 
 mod branch;
+mod share;
+
+use std::collections::BTreeSet;
 
 use super::case::{Case, escalation, listing, patch};
 use super::declarations::undeclared_name;
+use super::neon;
 use super::source::{Branch, Draft, Ladder, Target, Unit, is_cpu_macro, lex};
-use super::{intrinsics, neon};
 use crate::repair::facts::{self, Sibling};
 use crate::repair::{Remedy, Repair};
 use crate::source::Tree;
 use crate::support::text::regex;
 use branch::{adapt, defined_names, spelled_part};
+pub use share::share_branch;
+use share::{IS_RISCV64, extend_condition};
 
 const RULE: &str = "architecture-ladder";
-const IS_RISCV64: &str = "defined(__riscv) && __riscv_xlen == 64";
 /// Whose branch to start from. x86-64 is first: it shares riscv64's page and cache line sizes.
 const DONORS: [&str; 3] = ["x86_64", "aarch64", "loongarch64"];
 
@@ -60,6 +64,31 @@ pub fn escalate(case: &Case) -> Option<Remedy> {
     )
 }
 
+/// Names that the package has for x86-64 alone, in code that no rule could carry over.
+pub fn escalate_missing(case: &Case) -> Option<Remedy> {
+    let missing = missing_names(case);
+    let mut names = BTreeSet::new();
+    let has_some = |unit: &Unit| {
+        let is_x86_only = |branch: &&Branch| {
+            unit.may_compile(branch.body.start, Target::x86_64())
+                && !unit.may_compile(branch.body.start, Target::riscv64())
+        };
+        let branches = unit.ladders.iter().flat_map(|ladder| &ladder.branches).filter(is_x86_only);
+        let defined = branches.flat_map(|branch| defined_names(unit, &branch.body));
+        let found = Vec::from_iter(defined.filter(|name| missing.contains(*name)).map(str::to_owned));
+        let has_some = !found.is_empty();
+        names.extend(found);
+        has_some
+    };
+    let units = Vec::from_iter(Unit::search(case.source, &lex::any_word(&missing)?).filter(has_some));
+    let work = format!(
+        "Write them for riscv64, or let it share x86's code through SIMDe. The build misses {} so far, such as {}.",
+        names.len(),
+        listing(names.iter().take(3))
+    );
+    escalation("the code needs names that only a branch for another CPU defines", &units, &work)
+}
+
 /// Ladders that lead every CPU but x86 to ARM's code. All are mended at once, since one's types serve another's.
 pub fn answer_arm_default(case: &Case) -> Option<Remedy> {
     let arm_branch = |unit: &Unit, ladder: &Ladder| {
@@ -82,12 +111,17 @@ pub fn answer_arm_default(case: &Case) -> Option<Remedy> {
     mend_ladders(case.source, &units, "took it for ARM", arm_branch).map(Remedy::from)
 }
 
-/// A ladder without `#else`, which left a name undefined.
-pub fn define_missing(case: &Case) -> Option<Remedy> {
+fn missing_names(case: &Case) -> BTreeSet<String> {
     let mut missing = case.names_in_log(regex!(r"undefined reference to '(\w+)"));
     // A macro that stands for a string or a type shows as bad syntax.
     missing.extend(case.names_in_log(regex!(r"error: expected .* before '([A-Z_][A-Z0-9_]+)'")));
     missing.extend(case.errors.iter().filter_map(undeclared_name).map(str::to_owned));
+    missing
+}
+
+/// A ladder without `#else`, which left a name undefined.
+pub fn define_missing(case: &Case) -> Option<Remedy> {
+    let mut missing = missing_names(case);
     for file in case.reported(regex!("^#error")) {
         let ladders = file.offsets().into_iter().filter_map(|offset| file.unit.ladders_at(offset).next());
         missing.extend(
@@ -280,16 +314,13 @@ fn admit_riscv64(draft: &mut Draft, ladder: &Ladder, refusal: usize, source: &Tr
     let sibling = |(cpu, branch): (Target, &Branch)| Sibling { cpu: cpu.name(), code: &unit.bare[branch.body.clone()] };
     let own = donors.iter().map(|(cpu, index)| (*cpu, &ladder.branches[*index]));
     let siblings = Vec::from_iter(own.chain(alternatives(unit, ladder)).map(sibling));
+    let first = &ladder.branches[donors.first()?.1];
+    let is_vector_code = share::is_vector_code(unit, first);
     let adapted = donors.iter().find_map(|(cpu, index)| {
         Some((&ladder.branches[*index], adapt(unit, ladder, (*cpu, *index), &siblings, source)?))
     });
-    let Some((donor, adaptation)) = adapted else {
-        // Vector code is shared, not copied: the intrinsics rule then gives it SIMDe.
-        let donor = &ladder.branches[donors.first()?.1];
-        let body = &unit.code[donor.body.clone()];
-        let is_vector_code = (intrinsics::names().is_match(body) || regex!(r"(mm|x86)intrin\.h").is_match(body))
-            && !regex!(r"\b_*asm").is_match(body);
-        return is_vector_code.then(|| share_branch(draft, donor))?;
+    let Some((donor, adaptation)) = adapted.filter(|_| !(is_vector_code && share::follows_x86(unit))) else {
+        return is_vector_code.then(|| share::share_vectors(draft, first))?;
     };
     let place = ladder.branches.get(refusal).map_or(ladder.branches.last()?.body.end, |branch| branch.head.start);
     let hash = regex!(r"^[ \t]*#[ \t]*").find(&unit.code[place..])?.as_str();
@@ -298,21 +329,5 @@ fn admit_riscv64(draft: &mut Draft, ladder: &Ladder, refusal: usize, source: &Tr
         .editor
         .insert(place, [format!("{hash}elif {IS_RISCV64}\n{}", adaptation.additions).as_bytes(), &body].concat());
     adaptation.headers.iter().for_each(|header| draft.include(header, place));
-    Some(())
-}
-
-/// Lets riscv64 take the branch as it is.
-pub fn share_branch(draft: &mut Draft, branch: &Branch) -> Option<()> {
-    extend_condition(draft, branch, &format!("|| ({IS_RISCV64})"))
-}
-
-fn extend_condition(draft: &mut Draft, branch: &Branch, clause: &str) -> Option<()> {
-    let condition = branch.condition.as_ref()?;
-    let head = regex!(r"(if\w*).*\S").captures(&draft.unit.code[branch.head.clone()])?.get_match().range();
-    let condition =
-        if clause.starts_with("&&") && condition.contains("||") { format!("({condition})") } else { condition.clone() };
-    draft
-        .editor
-        .replace(branch.head.start + head.start..branch.head.start + head.end, format!("if {condition} {clause}"));
     Some(())
 }

@@ -10,7 +10,7 @@ use std::process::Command;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::repair::Remedy;
+use crate::repair::{Remedy, stand_in};
 use crate::state::{Escalation, Phase, Stage};
 use bench::Package;
 
@@ -67,6 +67,18 @@ fn ladders_get_a_true_branch() {
 }
 
 #[test]
+fn a_file_with_vectors_for_each_cpu_follows_x86_throughout() {
+    let text = "#include <stdio.h>\n\
+                #ifdef __aarch64__\n#include <arm_neon.h>\nusing Lanes = uint32x4_t;\n\
+                #elif defined __x86_64__\n#ifdef __SSE2__\n#include <emmintrin.h>\nusing Lanes = __m128i;\n#endif\n\
+                #else\n#error Unknown architecture\n#endif\n\
+                int main() {\n#ifdef __aarch64__\nconst Lanes start = { 1, 2 };\n\
+                #elif defined __x86_64__\nconst Lanes start = _mm_set_epi32(0, 0, 2, 1);\n#endif\n\
+                int lanes[4]; __builtin_memcpy(lanes, &start, 16); printf(\"%d\", lanes[1]); }\n";
+    assert_eq!(Package::of(&[("main.cc", text)]).port().0, "2");
+}
+
+#[test]
 fn the_kernel_s_interface_is_respelled() {
     ported("kernel", &["legacy-syscall", "port-io", "register-names"]);
 }
@@ -109,6 +121,27 @@ fn a_stand_in_for_a_library_s_function_follows_its_prototype_if_no_bit_is_lost()
 }
 
 #[test]
+fn a_result_is_widened_to_its_prototype_s_and_never_narrowed() {
+    let package = |declared: &str, defined: &str| {
+        let text = format!("{declared} size(void *p);\n{defined} size(void *p) {{ return 0; }}\nint main(void) {{}}\n");
+        Package::of(&[("main.c", &text)])
+    };
+    assert_eq!(package("long", "int").port().1, ["library-prototype"]);
+    let narrow = package("int", "long");
+    assert_eq!(narrow.remedies(Stage::Step(Phase::Build), &narrow.run_on_riscv64().unwrap_err()), []);
+}
+
+#[test]
+fn inline_behind_a_macro_and_rows_of_no_length_mean_what_they_did() {
+    let list = "#define INLINE inline\nINLINE int last(int rows[][2]) { return rows[1][1]; }\n";
+    let main = "#include <stdio.h>\nint last(int[][]);\n\
+                int main(void) { int rows[2][2] = { { 1, 2 }, { 3, 4 } }; printf(\"%d\", last(rows)); }\n";
+    let mut package = Package::of(&[("list.c", list), ("main.c", main)]);
+    assert_eq!(package.port().0, "4");
+    assert_eq!(package.setup.flags.c, ["-fgnu89-inline"]);
+}
+
+#[test]
 fn an_assembly_file_that_only_x86_calls_is_guarded() {
     ported("spare-file", &["assembly-file"]);
 }
@@ -127,6 +160,7 @@ fn what_has_no_honest_repair_is_escalated() {
         ("context switch", "main.S", ".globl main\nmain:\n\tmovq %rsi, %rsp\n\tret\n"),
         ("x86 assembly", "main.c", "int main(int n, char **v) { asm(\"aesenc %xmm0, %xmm1\"); }\n"),
         ("I/O ports", "main.c", "#include <sys/io.h>\nint main(void) { if (ioperm(1, 1, 1)) return 1; outb(1, 1); }\n"),
+        ("I/O ports", "main.c", "#ifdef __x86_64__\n#include <sys/io.h>\n#endif\nint main(void) { return inb(1); }\n"),
         (
             "cpuid",
             "main.c",
@@ -142,6 +176,17 @@ fn what_has_no_honest_repair_is_escalated() {
         let escalation = escalated(Package::of(&[(path, text)]).first_remedy());
         assert!(escalation.cause.contains(cause) && escalation.files == [path], "{escalation:?}");
     }
+}
+
+#[test]
+fn a_name_that_only_x86_has_is_escalated_last() {
+    let text = "#ifdef __x86_64__\nint seal(void) { asm(\"aesenc %xmm0, %xmm1\"); }\n#endif\nint main(void) { return seal(); }\n";
+    let package = Package::of(&[("main.c", text)]);
+    let (log, (_folder, tree)) =
+        (package.run_on_riscv64().unwrap_err(), crate::backend::fixture::tree(&[("main.c", text)]));
+    let failure = (Stage::Step(Phase::Build), 1, log.as_str());
+    let found = escalated(stand_in::show([&tree; 2], &package.setup, failure, "", super::last_resorts).remove(0));
+    assert!(found.files == ["main.c"] && found.next_steps[0].ends_with("such as seal."), "{found:?}");
 }
 
 #[test]
