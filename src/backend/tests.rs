@@ -159,7 +159,11 @@ fn cmake_options_decide_what_is_certain() {
         add_executable(${PROJECT_NAME} main.c)
         add_executable(helper helper.c)
         install(TARGETS core pkg gui DESTINATION bin)"#;
-    let proposal = best(&[C, ("CMakeLists.txt", lists), ("cmake/FindOwn.cmake", "find_path(OWN_DIR NAMES own/own.h)")]);
+    let proposal = best(&[
+        C,
+        ("CMakeLists.txt", lists),
+        ("cmake/FindOwn.cmake", "# find_path() and more\nfind_path(OWN_DIR NAMES own/own.h)"),
+    ]);
     assert_eq!(proposal.needs, needs("program:pkg-config program:cmake header:zlib.h header:own/own.h pkg_config:x11"));
     assert_eq!(proposal.setup.expected, ["libpkg2.so", "pkg"]);
 }

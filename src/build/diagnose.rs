@@ -232,6 +232,7 @@ mod tests {
             (Linking, "a.c:(.text+0x1c): undefined reference to `sqrt'"),
             (MissingTools, "make: bison: No such file or directory\nmake: *** [Makefile:2: a.c] Error 127"),
             (Network, "go: x@v1: Get \"https://example.org/x\": dial tcp: lookup failed"),
+            (Network, "error: failed to get `a` as a dependency\nCaused by:\n  network failure seems to have happened"),
             (Permission, "mkdir: cannot create directory ‘/opt/x’: Permission denied"),
             (Unknown, "/bin/sh: 1: ./gen.sh: Permission denied"),
         ] {

@@ -137,7 +137,7 @@ impl Examiner {
                 workshop.terms.progress.step(format!("Building the twin for {}, to compare", twin::machine()));
                 (
                     setups.to_vec(),
-                    Twin::build(workshop, "twin", setups).await.unwrap_or_else(|error| Err(error.message)),
+                    Twin::build_leniently(workshop, setups).await.unwrap_or_else(|error| Err(error.message)),
                 )
             }
         };

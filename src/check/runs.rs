@@ -36,8 +36,14 @@ pub fn judge(port: &Answers, twins: &[&Answers], mut faults: Vec<Fault>, is_defi
 /// A program that crashes however it is started is no port, even if the twin's does too. Nor is a wheel of which nothing imports.
 /// A helper that the package does not deliver, such as a generator that needs its input, is left to the twin.
 pub fn always_crashing(port: &Answers, is_delivered: impl Fn(&str) -> bool) -> Vec<Fault> {
-    let survives =
-        |path: &String| port.iter().any(|(start, answer)| start.path == *path && !matches!(answer.end, End::Signal(_)));
+    // These only say that something outside the program is not there.
+    let lacks_schema = |line: &String| regex!("GLib-GIO-ERROR.*[Ss]chemas? .*installed").is_match(line);
+    let crashed = |answer: &Answer| match answer.end {
+        End::Signal(libc::SIGPIPE) => false,
+        End::Signal(libc::SIGTRAP) => !answer.stderr.iter().any(lacks_schema),
+        end => matches!(end, End::Signal(_)),
+    };
+    let survives = |path: &String| port.iter().any(|(start, answer)| start.path == *path && !crashed(answer));
     let bare = port
         .iter()
         .filter(|(start, _)| start.way == Way::Run("") && is_delivered(&start.path) && !survives(&start.path));
@@ -132,10 +138,15 @@ mod tests {
     #[test]
     fn a_crash_or_a_loader_error_fails_unless_the_twin_has_it_too() {
         let careless = "[ $# = 1 ] || kill -SEGV $$";
+        let no_schema = "echo 'GLib-GIO-ERROR **: No GSettings schemas are installed' >&2; kill -TRAP $$";
         let rows = [
+            (no_schema, Some(no_schema), Passed),
+            ("kill -TRAP $$", Some("kill -TRAP $$"), Failed),
             ("exit 139", None, Passed),
             ("kill -SEGV $$", None, Failed),
             ("kill -SEGV $$", Some("kill -SEGV $$"), Failed),
+            ("kill -PIPE $$", Some("kill -PIPE $$"), Passed),
+            ("kill -PIPE $$", Some("true"), Failed),
             (careless, Some(careless), Passed),
             ("[ $# = 1 ] || kill -ILL $$", None, Failed),
             (careless, None, Passed),

@@ -7,7 +7,7 @@ use super::mask;
 use super::runs::did_not_start;
 use super::starts::{Answer, Answers, End, Start, Way};
 use crate::state::{Cause, Check};
-use crate::support::text::head;
+use crate::support::text::{head, regex};
 
 /// What differs among `twins`, which are runs of the twin, is noise. `machine` is what they ran on.
 pub fn judge(port: &Answers, twins: &[&Answers], machine: &str) -> Finding {
@@ -91,7 +91,15 @@ fn lines(start: &Start, all: &Answers) -> Vec<String> {
     let banners: Vec<&Answer> = banners.map(|(_, answer)| answer).collect();
     let is_about_cpu =
         |line: &&String| mask::names_feature(line) && banners.iter().any(|banner| banner.stdout.contains(line));
-    all[start].stdout.iter().filter(|line| !is_about_cpu(line)).map(|line| mask::output(line)).collect()
+    // The two sandboxes have different variables.
+    let prints_environment = all[start].stdout.iter().any(|line| regex!(r"^ATESOR_\w+=").is_match(line));
+    let is_variable = |line: &&String| prints_environment && regex!(r"^\w+=").is_match(line);
+    all[start]
+        .stdout
+        .iter()
+        .filter(|line| !is_about_cpu(line) && !is_variable(line))
+        .map(|line| mask::output(line))
+        .collect()
 }
 
 /// The first line on which the twin's runs agree and the port does not. If they do not agree on the
@@ -128,6 +136,8 @@ mod tests {
             ("echo built Dec 30 2026 23:59:59", "echo built Dec 31 2026 00:00:07", Passed),
             ("echo build at 05:32:59 holds 7", "echo build at 05:33:15 holds 8", Failed),
             ("echo ends on Wed 05:32:59", "echo ends on Wed 05:33:15", Failed),
+            ("echo ATESOR_A=1; echo HOST=a", "echo ATESOR_A=1", Passed),
+            ("echo SUM=2", "echo SUM=1", Failed),
             (&banner("plain"), &banner("faster"), Passed),
             ("echo usage", "echo usage; echo built with SSE2", Passed),
             ("echo no riscv64 support", "echo 42", Failed),

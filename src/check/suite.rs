@@ -167,6 +167,12 @@ mod tests {
             ("go", 0, "?   \ta\t[no test files]\n", Skipped),
             ("cargo", 0, "test result: ok. 0 passed; 0 failed", Skipped),
             ("make", 0, "Making check in src\nmake[1]: Nothing to be done for 'check'.\n", Skipped),
+            (
+                "make",
+                0,
+                "make[1]: Entering directory '/a/po'\nintltool-update -m\nmake[1]: Leaving directory '/a/po'\n",
+                Skipped,
+            ),
             ("make", 0, "./selftest\nmake[1]: Nothing to be done for 'check'.\n", Passed),
             ("make", 0, "./selftest\nsum: FAILED\n", Failed),
             ("make", 2, "", Failed),

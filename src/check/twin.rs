@@ -32,6 +32,15 @@ pub fn machine() -> String {
 }
 
 impl Twin {
+    /// x86's own code, which the port never compiles, may mix pointer types as gcc allowed until version 14.
+    pub async fn build_leniently(workshop: &Workshop, setups: &[Setup]) -> Result<Result<Self, String>> {
+        let strict = Self::build(workshop, "twin", setups).await?;
+        let is_mixed = strict.as_ref().is_err_and(|why| why.contains("incompatible pointer type"));
+        let Some(mut setup) = setups.first().filter(|_| is_mixed).cloned() else { return Ok(strict) };
+        setup.flags.c.push("-Wno-error=incompatible-pointer-types".to_owned());
+        Ok(Self::build(workshop, "twin", &[setup]).await?.or(strict))
+    }
+
     /// From the first of `setups` that builds, or else why there is none. `id` names its folder.
     pub async fn build(workshop: &Workshop, id: &str, setups: &[Setup]) -> Result<Result<Self, String>> {
         if let Err(error) = Arch::other_host() {

@@ -56,6 +56,13 @@ fn a_test_that_fails_on_the_twin_too_excuses_only_itself() {
 }
 
 #[test]
+fn old_pointer_code_that_only_x86_compiles_still_gives_a_twin() {
+    let home = Home::new();
+    let source = program(&home, "old", "\n#if !RISCV\nlong *p = &n;\n#endif\nputs(\"hi\")", "");
+    assert_eq!(home.port(&source, &[]).expect(0).json()["evidence"], "1 program answers as on x86-64");
+}
+
+#[test]
 fn what_only_the_tests_need_is_installed_if_the_distribution_has_it() {
     let home = Home::new();
     let with_test =

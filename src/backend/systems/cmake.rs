@@ -107,6 +107,9 @@ pub fn package_needs(tree: &Tree, name: &str, components: &[&str]) -> Vec<Need> 
         _ if regex!(r"^Qt\d$").is_match(part) => None,
         "Boost" => Some(Need::Library(format!("boost_{part}"))),
         "Qt5" | "Qt6" | "KF5" | "KF6" => Some(Need::CmakePackage(format!("{name}{part}"))),
+        _ if part.starts_with(&format!("{name}_")) && part.ends_with("_FOUND") => {
+            Some(Need::PkgConfig(part.trim_end_matches("_FOUND").to_ascii_lowercase().replace('_', "-")))
+        }
         _ if is_known => None,
         _ => part.strip_suffix("_EXECUTABLE").map(|tool| program(&tool.to_ascii_lowercase().replace('_', "-"))),
     }));
@@ -140,7 +143,7 @@ pub fn searched_for(tree: &Tree, variable: &str) -> Option<Need> {
 
 fn searches(text: &str) -> Vec<(String, Need)> {
     let call =
-        regex!(r#"(?i)\bfind_(path|file|library|program)\s*\(\s*(\S+)\s+(?:NAMES?\s+)?"?([a-z0-9_./+-]+)["\s)]"#);
+        regex!(r#"(?i)\bfind_(path|file|library|program)\s*\(\s*([^\s)]+)\s+(?:NAMES?\s+)?"?([a-z0-9_./+-]+)["\s)]"#);
     let search = |found: Captures| {
         let [kind, variable, name] = found.extract().1;
         let need = match kind.to_ascii_lowercase().as_str() {

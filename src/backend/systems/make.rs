@@ -99,7 +99,9 @@ pub fn is_chatter(log: &str) -> bool {
     let chatter = regex!(
         r"^(\S*make(\[\d+\])?: (Entering|Leaving|Nothing to be done|.* is up to date)|\S*make +(all|check)\b|Making \w+ in |  (CC|CXX|CCLD|CXXLD|GEN) |[=#]|Testsuite summary|(libtool:|\S*(cc|\+\+)) [^;&]*$|$)"
     );
-    log.lines().all(|line| chatter.is_match(line))
+    // The checks on translations run nothing of the package.
+    let translations = regex!(r"(?s)Entering directory '[^'\n]*/po'.*?Leaving directory '[^'\n]*/po'");
+    translations.replace_all(log, "Leaving").lines().all(|line| chatter.is_match(line))
 }
 
 /// The build step of every system that ends in make.

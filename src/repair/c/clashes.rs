@@ -131,6 +131,12 @@ fn drop_declaration(case: &Case, name: &str, site: &Site) -> Option<Edits> {
         Regex::new(&format!(r"^\s*[A-Za-z_][A-Za-z0-9_ \t]*[ \t*]+{name}\s*\([^;{{}}()]*\)\s*;\s*(/\*.*\*/\s*)?$"))
             .ok()?;
     let text = &editor.text()[line.clone()];
-    (alone.is_match(text) && !text.contains("static")).then(|| editor.replace(line, ""))?;
+    let in_a_list = Regex::new(&format!(r"(,[\s*]*{name}\s*\(\s*\))\s*[,;]|\w\s+(\*+{name}\s*\(\s*\)\s*,\s*)")).ok()?;
+    let is_declaration =
+        regex!(r"^\s*(extern\s+)?(char|int|long|unsigned|void|double|FILE|struct)\b[^=]*$").is_match(text);
+    let part = in_a_list.captures(text).filter(|_| is_declaration).and_then(|found| found.get(1).or(found.get(2)));
+    let part = part.map(|part| line.start + part.start()..line.start + part.end());
+    let range = if alone.is_match(text) { Some(line) } else { part }.filter(|_| !text.contains("static"))?;
+    editor.replace(range, "");
     Some([(site.path.clone(), Some(editor.finish()?))].into())
 }

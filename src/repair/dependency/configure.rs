@@ -89,7 +89,8 @@ pub fn unlinked_packages(scene: &Scene) -> Vec<Need> {
     let unfound = regex!(r"(?m)^(\w+)_DIR:PATH=\w+-NOTFOUND$");
     let names = |cache: String| Vec::from_iter(unfound.captures_iter(&cache).map(|found| found[1].to_owned()));
     let caches = caches.filter(|_| !scene.undefined().is_empty()).filter_map(|path| scene.built.text(path));
-    caches.flat_map(names).map(Need::CmakePackage).collect()
+    // The plain library may well be there; what CMake sought is this file.
+    caches.flat_map(names).map(|name| Need::File(format!("{name}/{name}Config.cmake"))).collect()
 }
 
 /// What a makefile looked for with `wildcard` just before its `$(error)`.

@@ -6,10 +6,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::offers::{Offer, install, offers, with_flags};
-use crate::backend::systems::make;
+use crate::backend::makefile::Makefile;
+use crate::backend::systems::make::{self, makefile_in_use};
 use crate::repair::{Repair, Scene};
-use crate::state::Need;
-use crate::support::text::regex;
+use crate::state::{Need, add_new};
+use crate::support::text::{first_group, regex};
 
 static SYMBOLS: LazyLock<Vec<(String, Regex)>> = LazyLock::new(|| {
     let table: BTreeMap<String, String> =
@@ -51,7 +52,22 @@ pub fn repairs<'a>(scene: &'a Scene) -> Vec<Repair> {
         too_early,
         Repair::default(),
     ));
+    repairs.extend(keep_early_libraries(scene));
     repairs
+}
+
+/// Where the shell names them, the log does not say which libraries stand too early.
+fn keep_early_libraries(scene: &Scene) -> Option<Repair> {
+    let link = regex!(
+        r"(?m)^(g?cc|[gc]\+\+) (?:.*\\\n)*.*[`(]\S+-config [^`)\n]*--libs[^`)\n]*[`)](?:.*\\\n)*.*\S\.(?:o|c|cc|cpp)\s"
+    );
+    let driver = first_group(scene.message(link)?)?;
+    let variable = if driver.ends_with("++") { "CXX" } else { "CC" };
+    let (dir, file) = makefile_in_use(scene.built, scene.setup).filter(|_| scene.uses(make::NAME))?;
+    let makefile = Makefile::read(scene.built, &dir, file);
+    let setting = format!("{variable}={} -Wl,--no-as-needed", makefile.certain_text(variable).unwrap_or(driver).trim());
+    let reason = format!("Build with {setting}, because the linker drops a library named before its users.");
+    Repair::of_setup("link-order", reason, scene.setup, |setup| add_new(&mut setup.goals, [setting]))
 }
 
 /// The system libraries that stand before an object or source file in the commands of a log.

@@ -23,6 +23,7 @@ fn each_tools_message_names_its_need() {
         ("pkg_config:gio-2.0", "configure: error: Package requirements (gio-2.0 >= 2.56) were not met:"),
         ("pkg_config:exo-2", "*** The required package exo-2 was not found on your system."),
         ("program:po-merge", "CMake Error at x:1 (message):\n  Could NOT find Po (missing: PO_MERGE_EXECUTABLE)"),
+        ("pkg_config:xcb-shape", "CMake Error at x:1 (message):\n  Could NOT find XCB (missing: XCB_SHAPE_FOUND)"),
         ("pkg_config:alsa", "The system library `alsa` required by crate `alsa-sys` was not found."),
         (
             "pkg_config:lzo2",
@@ -92,7 +93,7 @@ fn all_that_configure_requires_in_warnings_comes_at_once() {
 #[test]
 fn a_package_that_cmake_went_without_is_tried_for_undefined_symbols_only() {
     let generated = &[("build/CMakeCache.txt", "GMock_DIR:PATH=GMock_DIR-NOTFOUND\n")];
-    let scenario = Scenario { generated, distribution: "cmake_package:GMock=extras", ..Scenario::default() };
+    let scenario = Scenario { generated, distribution: "file:GMock/GMockConfig.cmake=extras", ..Scenario::default() };
     assert_eq!(candidates(&scenario, "a.cc:(.text+0x6): undefined reference to `main'"), ["extras"]);
     assert_eq!(candidates(&scenario, "a.cc:1:1: error: expected ';'"), [""; 0]);
 }
@@ -103,6 +104,17 @@ fn a_prerequisite_header_comes_only_from_the_package_of_its_name() {
     let log = |name| format!("make: *** No rule to make target '{name}', needed by 'a.o'.  Stop.");
     assert_eq!(candidates(&scenario, &log("CImg.h")), ["cimg-dev"]);
     assert_eq!(candidates(&scenario, &log("version.h")), [""; 0]);
+}
+
+#[test]
+fn libraries_that_the_shell_names_too_early_are_kept() {
+    let goals = |words: &str| {
+        let log = format!("cc -O \\\n\t{words} -o a\na.c:(.text+0x6): undefined reference to `g_free'");
+        let found = Scenario::default().repairs(super::remedies, &log);
+        Vec::from_iter(found.into_iter().flat_map(|repair| repair.setup.unwrap().goals))
+    };
+    assert_eq!(goals("`pkg-config --libs glib-2.0` a.o"), ["CC=cc -Wl,--no-as-needed"]);
+    assert_eq!(goals("a.o `pkg-config --libs glib-2.0`"), [""; 0]);
 }
 
 #[test]

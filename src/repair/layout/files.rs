@@ -90,9 +90,15 @@ pub fn copy_template(scene: &Scene) -> Option<Repair> {
     let spellings = TEMPLATE_ENDINGS.iter().flat_map(|ending| {
         [format!("{name}.{ending}"), format!("{name}-{ending}"), format!("{stem}.{ending}.{extension}")]
     });
-    let template =
-        spellings.into_iter().find_map(|wanted| scene.source.files().iter().find(|path| split(path).1 == wanted))?;
-    let copy = join(split(template).0, name).filter(|copy| !scene.built.is_file(copy))?;
+    let files = scene.source.files();
+    let beside = spellings.into_iter().find_map(|wanted| files.iter().find(|path| split(path).1 == wanted));
+    let beside = beside.and_then(|template| Some((template, join(split(template).0, name)?)));
+    // Or a folder holds one for each system.
+    let of_linux = [stem.to_owned(), format!("{stem}s")].map(|folder| format!("{folder}/linux.{extension}"));
+    let apart = files.iter().find(|path| of_linux.iter().any(|it| **path == inside(&scene.setup.dir, it)));
+    let (template, copy) = beside
+        .or(apart.map(|template| (template, inside(&scene.setup.dir, name))))
+        .filter(|(_, copy)| !scene.built.is_file(copy))?;
     let reason = format!("Start {name} from the package's {template}.");
     Repair::of_chores("settings-template", reason, scene.setup, [Chore::Copy { from: template.clone(), to: copy }])
 }

@@ -35,6 +35,7 @@ pub fn remedies(scene: &Scene) -> Vec<Remedy> {
     autotools::answer_outdated_probe,
     settings::from_table,
     settings::switch_tests_off,
+    settings::switch_python2_off,
     settings::run_elsewhere,
     settings::other_goal,
     settings::do_without_git,

@@ -49,6 +49,13 @@ pub fn switch_tests_off(scene: &Scene) -> Option<Repair> {
     switch_off(scene, regex!(r"(?i)(^|[-_])(unit)?test(s|ing)?([-_]|$)"), "no-test-framework", &reason)
 }
 
+/// No distribution has Python 2 any more.
+pub fn switch_python2_off(scene: &Scene) -> Option<Repair> {
+    scene.message(regex!(r"(?i)\berror\b.*\bpython"))?;
+    let reason = "Leave out the support for Python 2 by the package's own switch: no package has it.";
+    switch_off(scene, regex!(r"(?i)(^|[-_])py(thon)?2([-_]|$)"), "no-python2", reason)
+}
+
 fn switch_off(scene: &Scene, is_wanted: &Regex, rule: &'static str, reason: &str) -> Option<Repair> {
     let is_negative = regex!(r"(?i)(^|[-_])(no|disable|skip|without)[-_]");
     let switches = backend::of(&scene.setup.system).switches(scene.built, scene.setup).into_iter();

@@ -209,3 +209,18 @@ fn a_folder_that_the_release_lacks_is_named_and_so_is_a_kernel_module() {
     assert_eq!(cause("lib/samtools/sam.c", "samtools"), "one-job");
     assert!(cause("Makefile", "/lib/modules/6.1/build").contains("kernel module"));
 }
+
+#[test]
+fn settings_start_from_those_for_linux() {
+    let source = &[("Makefile", "include config.mk"), ("main.c", ""), ("configs/bsd.mk", ""), ("configs/linux.mk", "")];
+    let found = repairs(Phase::Build, source, "make: *** No rule to make target 'config.mk'.  Stop.");
+    assert!(commands(&found[0])[0].ends_with("configs/linux.mk ./config.mk"), "{:?}", commands(&found[0]));
+}
+
+#[test]
+fn python_2_is_switched_off_and_python_3_is_not() {
+    let options = "option('python2', type: 'boolean')\noption('python3', type: 'boolean')";
+    let source = &[("meson.build", "project('a', 'c')"), ("meson_options.txt", options), ("main.c", "")];
+    let found = repairs(Phase::Configure, source, "meson.build:2:2: ERROR: Problem encountered: failed to find python");
+    assert_eq!(found[0].setup.as_ref().unwrap().options, ["-Dpython2=false"]);
+}

@@ -132,6 +132,16 @@ fn a_result_is_widened_to_its_prototype_s_and_never_narrowed() {
 }
 
 #[test]
+fn an_outdated_declaration_leaves_the_others_in_its_list() {
+    for list in ["char *data, *malloc();", "char *malloc(), *data;"] {
+        let text = format!("#include <stdlib.h>\nint main(void) {{\n\t{list}\n\treturn !(data = malloc(1));\n}}\n");
+        let mut package = Package::of(&[("main.c", &text)]);
+        package.port();
+        assert!(package.text().contains("\tchar *data;\n"), "{}", package.text());
+    }
+}
+
+#[test]
 fn inline_behind_a_macro_and_rows_of_no_length_mean_what_they_did() {
     let list = "#define INLINE inline\nINLINE int last(int rows[][2]) { return rows[1][1]; }\n";
     let main = "#include <stdio.h>\nint last(int[][]);\n\
