@@ -106,7 +106,7 @@ fn purpose(need: &Need) -> String {
 pub fn is_system_header(scene: &Scene, name: &str) -> bool {
     let (ending, template) = (format!("/{name}"), format!("/{name}.in"));
     let is_own = |path: &String| {
-        (path == name || path.ends_with(&ending) || path.ends_with(&template))
+        [&ending, &template].iter().any(|own| format!("/{path}").ends_with(*own))
             && !KNOWLEDGE.is_side_folder(split(path).0)
             && !regex!(r"(?i)(^|[-_/])(x86|x64|amd64|arm64|aarch64|win(32|64|dows)?|msvc|mingw|apple|darwin|macos|osx|ios|android)([-_/]|$)")
                 .is_match(split(path).0)

@@ -24,6 +24,10 @@ fn each_tools_message_names_its_need() {
         ("pkg_config:exo-2", "*** The required package exo-2 was not found on your system."),
         ("program:po-merge", "CMake Error at x:1 (message):\n  Could NOT find Po (missing: PO_MERGE_EXECUTABLE)"),
         ("pkg_config:xcb-shape", "CMake Error at x:1 (message):\n  Could NOT find XCB (missing: XCB_SHAPE_FOUND)"),
+        (
+            "program:gen",
+            "meson.build:2:1: ERROR: Dependency 'a' tool variable 'b' contains erroneous value: '/usr/bin/gen'",
+        ),
         ("pkg_config:alsa", "The system library `alsa` required by crate `alsa-sys` was not found."),
         (
             "pkg_config:lzo2",
@@ -120,11 +124,11 @@ fn libraries_that_the_shell_names_too_early_are_kept() {
 #[test]
 fn headers_of_the_package_or_of_x86_are_not_installed() {
     let scenario = Scenario {
-        source: &[("Makefile", ""), ("main.c", ""), ("lib/gen.h.in", "")],
-        distribution: "header:gen.h=stranger header:immintrin.h=clang",
+        source: &[("Makefile", ""), ("main.c", ""), ("lib/gen.h.in", ""), ("top.h.in", "")],
+        distribution: "header:top.h=stranger header:gen.h=stranger header:immintrin.h=clang",
         ..Scenario::default()
     };
-    for header in ["gen.h", "immintrin.h"] {
+    for header in ["gen.h", "top.h", "immintrin.h"] {
         assert!(
             candidates(&scenario, &format!("main.c:1:1: fatal error: {header}: No such file or directory")).is_empty()
         );

@@ -99,8 +99,23 @@ pub fn copy_template(scene: &Scene) -> Option<Repair> {
     let (template, copy) = beside
         .or(apart.map(|template| (template, inside(&scene.setup.dir, name))))
         .filter(|(_, copy)| !scene.built.is_file(copy))?;
+    // The build would pass, and make a program that takes itself for x86's.
+    let names_x86 = regex!(r#"(?m)^[^#\n]*=\s*"?(x86[-_]64|amd64|i[3-6]86)"?\s*$"#);
+    scene.source.text(template).filter(|text| !names_x86.is_match(text))?;
     let reason = format!("Start {name} from the package's {template}.");
     Repair::of_chores("settings-template", reason, scene.setup, [Chore::Copy { from: template.clone(), to: copy }])
+}
+
+/// CMake fills it in only in a git checkout. Code that needs what it would hold still fails to compile.
+pub fn create_commit_header(scene: &Scene) -> Option<Repair> {
+    let missed = regex!(r"fatal error: (?:\S+/)?((?i:[\w-]*(?:commit|git|revision)[\w-]*)\.h): No such file");
+    let name = first_group(scene.message(missed)?)?;
+    let template = scene.source.files().iter().find(|path| split(path).1.strip_suffix(".in") == Some(name))?;
+    let lists = scene.source.text(&inside(&scene.setup.dir, "CMakeLists.txt"))?;
+    regex!(r"EXISTS\s+\S*/\.git\b").find(&lists)?;
+    let reason = format!("Start with an empty {name}, which only a git checkout fills in.");
+    let chore = Chore::CreateEmptyFiles(vec![inside(split(template).0, name)]);
+    Repair::of_chores("no-git-folder", reason, scene.setup, [chore])
 }
 
 /// Nothing shows what the object did, so the build may not simply go without it.

@@ -28,6 +28,7 @@ pub fn remedies(scene: &Scene) -> Vec<Remedy> {
     files::replace_stripped_folder,
     files::create_folder,
     files::copy_template,
+    files::create_commit_header,
     files::index_file_types,
     autotools::keep_generated_files,
     autotools::tolerate_automake_warnings,

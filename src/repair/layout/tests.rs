@@ -211,10 +211,13 @@ fn a_folder_that_the_release_lacks_is_named_and_so_is_a_kernel_module() {
 }
 
 #[test]
-fn settings_start_from_those_for_linux() {
+fn settings_start_from_those_for_linux_unless_they_are_x86s() {
     let source = &[("Makefile", "include config.mk"), ("main.c", ""), ("configs/bsd.mk", ""), ("configs/linux.mk", "")];
     let found = repairs(Phase::Build, source, "make: *** No rule to make target 'config.mk'.  Stop.");
     assert!(commands(&found[0])[0].ends_with("configs/linux.mk ./config.mk"), "{:?}", commands(&found[0]));
+    let source = &[("Makefile", "include config.mk"), ("main.c", ""), ("configs/linux.mk", "ARCH = x86_64\n")];
+    let found = repairs(Phase::Build, source, "make: *** No rule to make target 'config.mk'.  Stop.");
+    assert!(found.iter().all(|repair| repair.rule != "settings-template"));
 }
 
 #[test]
@@ -223,4 +226,19 @@ fn python_2_is_switched_off_and_python_3_is_not() {
     let source = &[("meson.build", "project('a', 'c')"), ("meson_options.txt", options), ("main.c", "")];
     let found = repairs(Phase::Configure, source, "meson.build:2:2: ERROR: Problem encountered: failed to find python");
     assert_eq!(found[0].setup.as_ref().unwrap().options, ["-Dpython2=false"]);
+}
+
+#[test]
+fn only_a_header_that_git_would_fill_in_starts_empty() {
+    let is_created = |name: &str, lists| {
+        let template = format!("{name}.in");
+        let log = format!("main.c:1:10: fatal error: {name}: No such file or directory");
+        let found = repairs(Phase::Build, &[("CMakeLists.txt", lists), (&template, ""), ("main.c", "")], &log);
+        found.iter().any(|repair| repair.rule == "no-git-folder")
+    };
+    let asks = "if (EXISTS ${CMAKE_SOURCE_DIR}/.git/index)\nendif ()";
+    assert_eq!(
+        [is_created("commit.h", asks), is_created("limits.h", asks), is_created("commit.h", "")],
+        [true, false, false]
+    );
 }
