@@ -5,7 +5,7 @@ use std::ops::Range;
 use regex::Regex;
 
 use super::case::{Case, listing, patch};
-use super::source::{Draft, Unit};
+use super::source::{Draft, Substitution, Unit};
 use crate::repair::edit::Editor;
 use crate::repair::{Remedy, Repair};
 use crate::state::{Diagnostic, Edits, Site};
@@ -49,11 +49,7 @@ pub fn follow_prototype(case: &Case) -> Option<Remedy> {
 }
 
 /// None unless all that differs is `const`, `void *`, the sign of an `int`, or a wider result: those keep every bit.
-fn drifted_types<'a>(
-    unit: &Unit,
-    error: &'a Diagnostic,
-    clash: &Regex,
-) -> Option<(&'a str, Vec<(Range<usize>, String)>)> {
+fn drifted_types<'a>(unit: &Unit, error: &'a Diagnostic, clash: &Regex) -> Option<(&'a str, Vec<Substitution>)> {
     let (_, [name, result, ours]) = clash.captures(&error.message)?.extract();
     let declared = regex!(r"^previous declaration of '\w+' with type '([^'(]+)\(([^'()]*)\)'");
     let (_, [their_result, theirs]) = error.notes.iter().find_map(|(_, note)| declared.captures(note))?.extract();
