@@ -8,12 +8,13 @@ use crate::source::Tree;
 use crate::support::text::regex;
 
 /// As in `docs/architecture.md`, from the top. A blank separates the folders of one row.
-const ROWS: [&str; 14] = [
+const ROWS: [&str; 15] = [
     "cli",
     "batch",
     "agent",
     "output tune",
     "check",
+    "evidence",
     "search",
     "repair llm",
     "build",

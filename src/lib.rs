@@ -14,6 +14,8 @@ mod tune;
 
 mod check;
 
+mod evidence;
+
 mod search;
 
 mod llm;

@@ -1,0 +1,1 @@
+//! Finds inputs, runs them on both builds, compares the results, and measures how much code ran.
