@@ -19,6 +19,7 @@ pub fn judge(
     setup: &Setup,
     errors: &[Cause],
     stand_in: Option<String>,
+    features_off: &[String],
     machine: &str,
 ) -> Finding {
     let mut lost = Vec::new();
@@ -45,8 +46,11 @@ pub fn judge(
         }
         lost = lost_symbols(port, twin, machine);
     }
-    let against =
-        if twin.is_some() { format!("all that it has on {machine}") } else { "all that it declares".to_owned() };
+    let against = match (features_off.len(), twin) {
+        (0, Some(_)) => format!("all that it has on {machine}"),
+        (0, None) => "all that it declares".to_owned(),
+        (off, _) => format!("its programs and libraries, with {} off on riscv64", count(off, "feature")),
+    };
     let installed = port.manifest.staged.as_ref().map(|files| format!(", and installs {}", count(files.len(), "file")));
     Finding::of(
         details.into_iter().map(|detail| Fault::new(detail, None)).chain(lost).collect(),

@@ -4,12 +4,12 @@ use std::time::Instant;
 
 use super::behaviour::{self, Behaviour, Yardstick};
 use super::delivery::Delivery;
-use super::finding::{Fault, Finding};
+use super::finding::Finding;
 use super::seen::Seen;
 use super::suite::Tested;
 use super::twin::{self, Twin};
 use super::verdict::verdict;
-use super::{complete, runs, suspects};
+use super::{complete, hidden, runs, suspects};
 use crate::backend::systems::python;
 use crate::build::{Site, Workshop, stated};
 use crate::config::{CheckName, Settings};
@@ -20,7 +20,6 @@ use crate::state::{
 };
 use crate::support::text::regex;
 use crate::support::{ErrorCategory, Result};
-use crate::{repair, verify};
 
 /// A build whose steps have just passed.
 pub struct Subject<'a> {
@@ -78,7 +77,7 @@ impl Examiner {
         }
         let source = workshop.checkout.show(&setup.edits)?;
         let hidden = [
-            hidden_faults(&seen.delivery, &source, log),
+            hidden::faults(&seen.delivery, &source, site.tree(), log)?,
             runs::always_crashing(&seen.answers, |path| seen.delivery.includes(path)),
         ]
         .concat();
@@ -97,7 +96,10 @@ impl Examiner {
             ))
         };
         let twins_delivery = twin.as_ref().ok().map(|twin| &twin.delivery);
-        let complete = complete::judge(&seen.delivery, twins_delivery, setup, &passed_build.causes, stand_in, machine);
+        let twins_build = twin.as_ref().ok().map(|twin| (&twin.delivery, twin.site.tree()));
+        evidence.features_off = hidden::features_off((&seen.delivery, site.tree()), twins_build)?;
+        let (errors, off) = (&passed_build.causes, &evidence.features_off);
+        let complete = complete::judge(&seen.delivery, twins_delivery, setup, errors, stand_in, off, machine);
         let Behaviour { runs, tests, mut same, summary } =
             behaviour::compare(&mut seen, (site, setup), Yardstick { twin, name: machine }, hidden, settings).await?;
         if subject.is_by_model && tests.compared + same.compared == 0 && !same.check.went_wrong() {
@@ -117,7 +119,7 @@ impl Examiner {
         ];
         evidence.failure = evidence.failure.take().or(failure(&findings, passed_build, (site, setup), settings)?);
         if let Some(failure) = evidence.failure.as_ref().filter(|failure| failure.stage != Stage::MissingArtifacts) {
-            evidence.leads = leads(failure, &pristine, &site.terms.name);
+            evidence.leads = hidden::leads(failure, ["", ""], &pristine, &site.terms.name);
         }
         findings.into_iter().for_each(|(name, finding)| evidence.checks.set(name, finding.check, settings));
         (evidence.tests.status, evidence.tests.reason) =
@@ -162,14 +164,6 @@ fn lack(tested: &Tested, site: &Site, setup: &Setup) -> Result<Option<Failure>> 
         .then(|| stated(Stage::Tests, &message, &message, needs.into_iter().map(Cause::Missing).collect())))
 }
 
-/// What no start under QEMU is sure to show.
-fn hidden_faults(port: &Delivery, source: &Tree, build_log: &str) -> Vec<Fault> {
-    let found = verify::unfit_for_boards(&port.primary, port.manifest.isa)
-        .into_iter()
-        .chain(repair::hidden_jit(source, build_log));
-    found.map(|(detail, cause)| Fault::new(detail, Some(cause))).collect()
-}
-
 /// All the faults that decide, as one failure for the rules.
 fn failure(
     findings: &[(CheckName, Finding)],
@@ -196,12 +190,4 @@ fn failure(
         category: ErrorCategory::Unknown,
         ..stated(read.stage, &first.check.detail, &read.log, causes)
     }))
-}
-
-fn leads(failure: &Failure, source: &Tree, port: &str) -> Vec<String> {
-    let again = failure.causes.iter().find_map(|cause| match cause {
-        Cause::Differs { command, .. } => Some(format!("In `atesor shell {port}`, and with --host-arch: {command}")),
-        _ => None,
-    });
-    again.into_iter().chain(suspects::likeliest(source).into_iter().map(|line| format!("Look at {line}"))).collect()
 }

@@ -6,6 +6,7 @@ mod complete;
 mod delivery;
 mod examine;
 mod finding;
+mod hidden;
 mod host;
 pub mod installed;
 mod mask;

@@ -64,6 +64,8 @@ pub struct Evidence {
     pub summary: String,
     /// How to see a fault again, and where to look for it.
     pub leads: Vec<String>,
+    /// The features that a CPU check turns off, each with its line.
+    pub features_off: Vec<String>,
     /// The first thing wrong that a repair could mend.
     pub failure: Option<Failure>,
     /// What the tests missed, as they do on any CPU. It is a failure only if a package supplies it.
