@@ -3,13 +3,13 @@
 use std::cell::LazyCell;
 
 use super::finding::{Fault, Finding, count};
-use super::seen::{Seen, TestRun};
-use super::suite::{self, Excuses};
+use super::seen::Seen;
+use super::suite::{self, Counts};
 use super::twin::Twin;
 use super::{commands, programs, runs, same};
 use crate::build::Site;
 use crate::config::{CheckName, Settings};
-use crate::state::{Check, CheckStatus, Setup};
+use crate::state::{Check, Setup};
 use crate::support::Result;
 use crate::verify::Symbols;
 
@@ -51,16 +51,11 @@ pub async fn compare(
     if let unawaited @ 1.. = started - seen.answers.len() {
         same.check.detail += &format!("; {} took too long to compare", count(unawaited, "start"));
     }
-    let tests = match &seen.tests {
-        Ok(run) => {
-            suite::judge(&run.suite, &run.tested, &excuses(site, setup, run, twin.as_deref_mut().ok()).await?, name)
-        }
-        Err(check) => check.clone().into(),
+    let (tests, counts) = match &seen.tests {
+        Ok(run) => suite::compare(run, (site, setup), twin.as_deref_mut().ok().map(Twin::for_tests), name).await?,
+        Err(none) => (none.check().into(), Counts::default()),
     };
-    let mut evidence = Vec::from_iter(match tests.check.status {
-        CheckStatus::Passed => tests.check.detail.split(';').next().map(str::to_owned),
-        _ => (tests.compared > 0).then(|| format!("{} passed", count(tests.compared, "test"))),
-    });
+    let mut evidence = Vec::from_iter(counts.words(name));
     evidence.extend((same.compared > 0).then(|| format!("{} as on {name}", same::answer(same.compared))));
     if !setup.steering.wishes.run.is_empty() && settings.wants(CheckName::Same) {
         let given = commands::judge(site, &seen.delivery, twin.ok(), &setup.steering.wishes.run, name).await?;
@@ -74,20 +69,4 @@ pub async fn compare(
         _ => "only that it builds".to_owned(),
     };
     Ok(Behaviour { runs, tests, same, summary })
-}
-
-async fn excuses(site: &mut Site, setup: &Setup, run: &TestRun, twin: Option<&mut Twin>) -> Result<Excuses> {
-    let (TestRun { suite, tested, limit }, mut excuses) = (run, Excuses::default());
-    if let Some(twin) = twin.filter(|_| tested.output.timed_out || !tested.outcomes.failed.is_empty()) {
-        site.terms.progress.step("Running the twin's tests, to compare");
-        excuses = twin.excuses(tested, *limit, !site.terms.is_for_host).await?;
-    }
-    if !excuses.left(tested).is_empty() && !tested.output.timed_out {
-        let again = suite::run(site, setup, suite, *limit, "").await?;
-        // With other failures in their place, it may be one fault that is worded anew each time.
-        if !again.output.timed_out && (again.outcomes.has_records || excuses.left(&again).is_empty()) {
-            excuses.flaky = &tested.outcomes.failed - &again.outcomes.failed;
-        }
-    }
-    Ok(excuses)
 }

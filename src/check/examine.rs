@@ -6,7 +6,6 @@ use super::behaviour::{self, Behaviour, Yardstick};
 use super::delivery::Delivery;
 use super::finding::Finding;
 use super::seen::Seen;
-use super::suite::Tested;
 use super::twin::{self, Twin};
 use super::verdict::verdict;
 use super::{complete, hidden, runs, suspects};
@@ -108,8 +107,8 @@ impl Examiner {
                 "a model changed it, and neither a test nor a program's answer shows that it works",
             );
         }
-        evidence.lack = seen.tests.as_ref().ok().map(|run| lack(&run.tested, site, setup)).transpose()?.flatten();
-        evidence.tests = seen.tests.map(|run| run.tested.record(&run.suite)).unwrap_or_default();
+        evidence.lack = seen.tests.as_ref().ok().map(|run| lack(run.output(), site, setup)).transpose()?.flatten();
+        evidence.tests = seen.tests.map(|run| run.record()).unwrap_or_default();
         (evidence.summary, evidence.staging) = (summary, seen.delivery.staging);
         let findings = [
             (CheckName::Complete, complete),
@@ -148,16 +147,15 @@ impl Examiner {
 }
 
 /// What failing tests say is not installed. Tools that trace a process do not work under QEMU.
-fn lack(tested: &Tested, site: &Site, setup: &Setup) -> Result<Option<Failure>> {
-    if tested.output.passed() || tested.output.timed_out {
+fn lack(tests: &Output, site: &Site, setup: &Setup) -> Result<Option<Failure>> {
+    if tests.passed() || tests.timed_out {
         return Ok(None);
     }
     let is_useless = regex!("^(valgrind|gdb|[sl]trace|sudo|docker|podman|git)$");
-    let needs =
-        site.failure(setup, Stage::Tests, "", &tested.output)?.causes.into_iter().filter_map(|cause| match cause {
-            Cause::Missing(need) if !is_useless.is_match(need.name()) => Some(need),
-            _ => None,
-        });
+    let needs = site.failure(setup, Stage::Tests, "", tests)?.causes.into_iter().filter_map(|cause| match cause {
+        Cause::Missing(need) if !is_useless.is_match(need.name()) => Some(need),
+        _ => None,
+    });
     let needs = Vec::from_iter(needs);
     let message = format!("the tests need {}", Vec::from_iter(needs.iter().map(Need::name)).join(", "));
     Ok((!needs.is_empty())

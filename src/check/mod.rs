@@ -10,7 +10,6 @@ mod hidden;
 mod host;
 pub mod installed;
 mod mask;
-mod outcomes;
 mod programs;
 pub mod replay;
 mod runs;

@@ -1,29 +1,22 @@
 //! The twin: the pristine source built for the host's architecture. It shows what the package is meant to do.
 
-use std::time::Duration;
-
 use super::delivery::Delivery;
 use super::starts::{self, Answers, Start, Way};
-use super::suite::{self, Excuses, Tested};
-use crate::backend;
+use super::suite::{Reference, TwinRuns};
 use crate::build::{Site, Workshop};
 use crate::distro::Arch;
 use crate::sandbox::Flavor;
-use crate::source::Tree;
 use crate::state::Setup;
 use crate::support::Result;
 use crate::support::text::{head, quote};
 
 const EMULATE: &str = include_str!("../../data/emulate.sh");
-/// QEMU takes at least this many times as long as the machine itself over work that fills a time limit.
-const LEAST_SLOWDOWN: u32 = 10;
 
 pub struct Twin {
     pub site: Site,
     pub setup: Setup,
     pub delivery: Delivery,
-    tested: Option<Tested>,
-    tested_under_qemu: Option<Tested>,
+    test_runs: TwinRuns,
 }
 
 /// The host's architecture, for people.
@@ -52,13 +45,7 @@ impl Twin {
             match site.build(setup).await?.outcome {
                 Ok(manifest) => {
                     let delivery = Delivery::of(&mut site, setup, manifest).await?;
-                    return Ok(Ok(Self {
-                        site,
-                        setup: setup.clone(),
-                        delivery,
-                        tested: None,
-                        tested_under_qemu: None,
-                    }));
+                    return Ok(Ok(Self { site, setup: setup.clone(), delivery, test_runs: TwinRuns::default() }));
                 }
                 Err(failure) => _ = why.get_or_insert(failure.message),
             }
@@ -95,48 +82,7 @@ impl Twin {
         Ok(format!("top={}\n{EMULATE}", quote(self.site.sandbox.mount())))
     }
 
-    /// Which of the port's failures it shares. If the port `was_emulated`, it runs under QEMU for those that it does not.
-    pub async fn excuses(&mut self, port: &Tested, limit: Duration, was_emulated: bool) -> Result<Excuses> {
-        let Some(suite) = backend::suite(&Tree::open(self.site.tree())?, &self.setup) else {
-            return Ok(Excuses::default());
-        };
-        let slow = limit / LEAST_SLOWDOWN;
-        let native = match &mut self.tested {
-            Some(tested) => tested,
-            // With no failure to excuse, all that is asked is whether they are slow.
-            none if port.outcomes.failed.is_empty() => {
-                let tested = suite::run(&mut self.site, &self.setup, &suite, slow + Duration::from_secs(1), "").await?;
-                if tested.output.timed_out && tested.output.seconds > slow.as_secs_f64() {
-                    return Ok(Excuses { is_slow: true, ..Excuses::default() });
-                }
-                none.insert(tested)
-            }
-            none => none.insert(suite::run(&mut self.site, &self.setup, &suite, limit, "").await?),
-        };
-        let has_passes = native.outcomes.passed > 0;
-        let is_slow = native.output.seconds > slow.as_secs_f64();
-        let mut excuses = Excuses { on_twin: Some(native.outcomes.failed.clone()), is_slow, ..Excuses::default() };
-        if !was_emulated || excuses.left(port).is_empty() && (is_slow || !port.output.timed_out) {
-            return Ok(excuses);
-        }
-        if self.tested_under_qemu.is_none()
-            && let Ok(emulation) = self.emulation().await
-        {
-            // A first run builds the tests' own programs, and its records must not count as results.
-            let before = format!(
-                "({}) >/dev/null 2>&1 </dev/null || :\nfind . -name '*.trs' -exec rm {{}} +\n{emulation}",
-                suite.command
-            );
-            self.tested_under_qemu = Some(suite::run(&mut self.site, &self.setup, &suite, limit / 2, &before).await?);
-        }
-        if let Some(emulated) = &self.tested_under_qemu {
-            // If it passes nothing at all there, QEMU may simply not have been put in front of it well.
-            if emulated.outcomes.passed > 0 || !has_passes || port.outcomes.passed == 0 && emulated.outcomes.has_records
-            {
-                excuses.emulated.clone_from(&emulated.outcomes.failed);
-            }
-            excuses.is_slow |= emulated.output.timed_out;
-        }
-        Ok(excuses)
+    pub fn for_tests(&mut self) -> Reference<'_> {
+        Reference { site: &mut self.site, setup: &self.setup, runs: &mut self.test_runs }
     }
 }

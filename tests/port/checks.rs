@@ -48,7 +48,7 @@ fn a_test_that_fails_on_the_twin_too_excuses_only_itself() {
         program(&home, name, "puts(\"hi\")", &format!("check:\n\t@echo 'PASS: a'; echo 'FAIL: known'; {test}; false\n"))
     };
     let excused = home.port(&with_test("always", ":"), &[]).expect(0).json();
-    assert_eq!(excused["evidence"], "1 of 2 tests passed, 1 program answers as on x86-64");
+    assert_eq!(excused["evidence"], "1 test passed, 1 fail on x86-64 too, 1 program answers as on x86-64");
 
     let here = home.port(&with_test("here", "[ $$(uname -m) != riscv64 ] || echo 'FAIL: sum'"), &[]).expect(3);
     assert!(here.stderr.contains("and not on x86-64: sum") && here.stderr.contains("Undone"), "{}", here.stderr);
@@ -114,7 +114,7 @@ fn a_clean_package_with_passing_tests_needs_no_twin_and_its_install_step_names_i
     let home = Home::new();
     let makefile = "all: guessed\n\t$(CC) -o real hello.c\nguessed:\n\t@true\nifdef NEVER\n\t$(CC) -o guessed hello.c\nendif\ncheck:\n\t./real\ninstall:\n\tinstall -D real $(DESTDIR)/usr/bin/real\n";
     let run = home.port(&home.source("clean", &[("hello.c", HELLO), ("Makefile", makefile)]), &[]).expect(0);
-    assert!(!run.stderr.contains("twin") && run.stderr.contains("Evidence: `make check` passed"), "{}", run.stderr);
+    assert!(!run.stderr.contains("twin") && run.stderr.contains("Evidence: 1 test passed"), "{}", run.stderr);
     assert!(run.file("recipe_json").contains("\"expected_artifacts\": [\n    \"real\"\n"));
 }
 

@@ -62,7 +62,7 @@ fn a_library_is_verified_by_its_tests_and_its_lock_file_joins_the_patch() {
     ];
     let source = home.source("sum", &files);
     let run = home.port(&source, &["--skip", "host"]).expect(0);
-    assert_eq!([&run.json()["evidence"], &run.json()["checks"]["replay"]], ["1 of 1 test passed", "passed"]);
+    assert_eq!([&run.json()["evidence"], &run.json()["checks"]["replay"]], ["1 test passed", "passed"]);
     assert!(run.file("patch").contains("+version = \"1.1.0\""));
     home.port(&source, &["--skip", "tests", "--force"]).expect(3);
 }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::mask;
 use crate::sandbox::Output;
 use crate::support::text::{first_group, printable, regex, squeeze};
 
@@ -24,7 +23,7 @@ pub fn read(output: &Output) -> Outcomes {
         r"(?m)^ *\d+/\d+ Test +#\d+: (.*?) \.* *\*\*\*(?:Failed|Exception|Timeout|Not Run +\d)|^ *\d+/\d+ Test +#\d+: (.*?) \.* *(?:Subprocess|Child) \w+\*|^ *\d+/\d+ (.*?) +(?:FAIL|ERROR|TIMEOUT|UNEXPECTEDPASS) +\d+\.\d+s|^(?:FAIL|XPASS|ERROR): (\S+)(?: \d.*| - .*)?$|^(?:FAIL!|XPASS)  : (\w+::\w+\(.*?\))|^not ok (\d[^#\n]*)$|^\[ +FAILED +\] ([A-Za-z]\S*)|^ *--- FAIL: (\S+)|^FAIL\t(\S+)|^test (.*) \.\.\. FAILED$|^error: (?:doc)?test failed, to rerun pass `(.*)`|^ *\d+: (.*?) +FAILED \("
     );
     let passed = passed.find_iter(&log).count();
-    let named = Vec::from_iter(failed.captures_iter(&log).filter_map(first_group).map(mask::cpu));
+    let named = Vec::from_iter(failed.captures_iter(&log).filter_map(first_group).map(without_cpu));
     let has_records = passed > 0
         || regex!(r"(?m)Test +#\d+: |^ *\d+/\d+ .* \d+\.\d+s|--- FAIL: |^FAIL\t|\.\.\. FAILED$").is_match(&log);
     // A suite can fail outside its records, and one without records can fail and exit with 0.
@@ -50,7 +49,15 @@ fn tells_of_failure(line: &str) -> bool {
 
 /// Without what changes from run to run: long numbers, and the depth of make.
 fn steady(line: &str) -> String {
-    squeeze(&regex!(r"\d{4,}|\[\d+\]").replace_all(&mask::output(line), "_"))
+    let varying =
+        regex!(r"/tmp/[\w./-]+|\b0x[0-9a-f]{9,12}\b|\b\d+(\.\d+)? ?(ms|us|µs|ns|s|secs?|seconds?)\b|\d{4,}|\[\d+\]");
+    squeeze(&varying.replace_all(&without_cpu(line), "_"))
+}
+
+/// A test may be named after the CPU or the target triple.
+fn without_cpu(name: &str) -> String {
+    let cpu = regex!(r"(?i)(riscv64(gc)?|x86[-_]64|amd64|aarch64|arm64)(-(unknown|pc|alpine))?");
+    cpu.replace_all(name, "CPU").into_owned()
 }
 
 /// The second failure of one name is another failure.

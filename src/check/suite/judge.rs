@@ -1,74 +1,12 @@
-//! The `tests` check: the package's own tests, each held against the twin's.
+//! Turns the results of a test run, and the reasons that excuse its failures, into a finding.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
-use super::finding::{Fault, Finding, count, some_of};
-use super::outcomes::{self, Outcomes};
+use super::outcomes::Outcomes;
+use super::run::Tested;
 use crate::backend::Suite;
-use crate::build::Site;
-use crate::sandbox::Output;
-use crate::state::{Cause, Check, CheckStatus, PackageTests, Setup};
-use crate::support::Result;
-use crate::support::text::{printable, tail};
-
-/// What a run with a deadline keeps for the steps after the tests.
-const RESERVED_SECONDS: i64 = 420;
-const SHORTEST_LIMIT: Duration = Duration::from_secs(60);
-/// A kill this close to the limit is taken for the limit's doing.
-const KILL_MARGIN: Duration = Duration::from_secs(35);
-const TAIL_CHARACTERS: usize = 3000;
-
-/// One run of a suite.
-#[derive(Debug, Clone)]
-pub struct Tested {
-    pub output: Output,
-    pub outcomes: Outcomes,
-}
-
-/// How long the tests may take at the time `now`, in epoch seconds, or why they must not run.
-pub fn time_limit(configured: Duration, deadline: Option<i64>, now: i64) -> Result<Duration, &'static str> {
-    if configured.is_zero() {
-        return Err("turned off by ATESOR_PACKAGE_TEST_TIMEOUT=0");
-    }
-    if configured < SHORTEST_LIMIT {
-        return Err("ATESOR_PACKAGE_TEST_TIMEOUT is under 60 seconds");
-    }
-    let left = deadline.map_or(configured, |deadline| {
-        Duration::from_secs(deadline.saturating_sub(now).saturating_sub(RESERVED_SECONDS).try_into().unwrap_or(0))
-    });
-    if left < SHORTEST_LIMIT { Err("no time is left before the run's deadline") } else { Ok(configured.min(left)) }
-}
-
-pub fn limit_now(settings: &crate::config::Settings) -> Result<Duration, &'static str> {
-    if !settings.wants(crate::config::CheckName::Tests) {
-        return Err("turned off by --skip");
-    }
-    time_limit(settings.test_timeout, settings.deadline, jiff::Timestamp::now().as_second())
-}
-
-/// What the tests write is thrown away. `before` is shell text.
-pub async fn run(site: &mut Site, setup: &Setup, suite: &Suite, limit: Duration, before: &str) -> Result<Tested> {
-    site.terms.log.heading(&format!("tests: {}", suite.command));
-    let mut output =
-        site.try_out(setup, &format!("{}\n{before}{} </dev/null", suite.preparation, suite.command), limit).await?;
-    output.timed_out |=
-        matches!(output.code, 137 | -1) && output.seconds >= limit.saturating_sub(KILL_MARGIN).as_secs_f64();
-    Ok(Tested { outcomes: outcomes::read(&output), output })
-}
-
-impl Tested {
-    pub fn record(&self, suite: &Suite) -> PackageTests {
-        PackageTests {
-            framework: Some(suite.framework.to_owned()),
-            command: Some(suite.command.clone()),
-            exit_code: Some(self.output.code),
-            duration_seconds: self.output.seconds,
-            output_tail: tail(&printable(&self.output.log), TAIL_CHARACTERS).to_owned(),
-            ..PackageTests::default()
-        }
-    }
-}
+use crate::check::finding::{Fault, Finding, count, some_of};
+use crate::state::{Cause, Check, CheckStatus};
 
 /// The failures of the port that are not its own fault.
 #[derive(Debug, Default)]
@@ -141,21 +79,11 @@ pub fn judge(suite: &Suite, port: &Tested, excuses: &Excuses, machine: &str) -> 
 
 #[cfg(test)]
 mod tests {
+    use super::super::outcomes;
     use super::*;
     use crate::backend::{self, fixture::tree};
-
-    #[test]
-    fn the_limit_leaves_time_before_the_deadline() {
-        let limit = |seconds, deadline| {
-            time_limit(Duration::from_secs(seconds), deadline, 1000).ok().map(|limit| limit.as_secs())
-        };
-        assert_eq!(limit(600, None), Some(600));
-        assert_eq!(limit(600, Some(9000)), Some(600));
-        assert_eq!(limit(600, Some(1480)), Some(60));
-        for (seconds, deadline) in [(0, None), (59, None), (600, Some(1479)), (600, Some(i64::MIN))] {
-            assert_eq!(limit(seconds, deadline), None);
-        }
-    }
+    use crate::sandbox::Output;
+    use crate::state::Setup;
 
     #[test]
     fn only_a_suite_that_ran_tests_passes_and_a_failure_excuses_only_itself() {
