@@ -32,7 +32,9 @@ pub async fn prove(site: &mut Site, setup: &Setup, packages: &[PathBuf], content
     };
     site.terms.log.heading(script);
     // The image's database lists no files, and dpkg says so of each package.
-    let quiet = format!("{script} >/tmp/said 2>&1; code=$?; grep -v 'files list file' /tmp/said; exit $code");
+    // The second run shows that the package manager still works once the package is installed.
+    let twice = format!("{{ {script} && {script}; }}");
+    let quiet = format!("{twice} >/tmp/said 2>&1; code=$?; grep -v 'files list file' /tmp/said; exit $code");
     let command = site.command(quiet, TIME_LIMIT)?;
     let output = site.sandbox.run(&command).await?;
     if !output.passed() {
