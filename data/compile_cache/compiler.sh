@@ -4,8 +4,11 @@ source='' compiles=''
 for word; do
     case $word in
     -c) compiles=1 ;;
-    # Probes are too small to gain, and the preprocessor does not see all that these read.
-    conftest.* | -xlto | -fprofile-* | -fauto-profile* | -fplugin* | @*) exec -a "$0" @REAL@ "$@" ;;
+    # Probes are too small to gain.
+    conftest.*) exec -a "$0" @REAL@ "$@" ;;
+    # These bring inputs that the key would miss, or hide which files were read.
+    -xlto | -ffat-lto-objects | -fprofile-* | -fauto-profile* | -fplugin* | -m*=native | -B* | -specs* | --specs* | \
+        -wrapper | @* | -W[ap],*@* | -Xassembler | -Wa,*-MD* | -P | -Wp,*-P*) exec -a "$0" @REAL@ "$@" ;;
     -*) ;;
     *.c | *.cc | *.cpp | *.cxx | *.C | *.c++) source=$word ;;
     esac
@@ -15,13 +18,11 @@ if [[ ! $compiles || ! -f $source || $source == *:* || $COMPILER_PATH || $PWD ==
     exec -a "$0" @REAL@ "$@"
 fi
 unset "${!CCACHE_@}"
-# The key is the preprocessor's output, so no new or moved header is missed. The file itself adds its columns.
+# Direct mode would miss a new header that hides an old one, so the preprocessor always runs.
 export CCACHE_DIR=/compiled/ccache CCACHE_CONFIGPATH=/dev/null CCACHE_TEMPDIR=/run/ccache CCACHE_MAXSIZE=2G \
-    CCACHE_COMMENTS=1 CCACHE_EXTRAFILES=$source CCACHE_COMPILERCHECK=string:@IMAGE@ CCACHE_COMPILERTYPE=gcc
-# The preprocessor is spared while no header can have come or moved. Only that short cut is keyed by this variable.
-if [[ $ATESOR_LAYOUT ]]; then
-    export OBJC_INCLUDE_PATH=${OBJC_INCLUDE_PATH:+$OBJC_INCLUDE_PATH:}/compiled/layout-$ATESOR_LAYOUT
-else
-    export CCACHE_NODIRECT=1
-fi
-exec /.hu/bin/ccache @REAL@ "$@"
+    CCACHE_NODIRECT=1 CCACHE_EXTRAFILES=$source CCACHE_COMPILERCHECK=string:@TOOLS@ CCACHE_COMPILERTYPE=gcc \
+    CCACHE_PREFIX_CPP=/.host/usr/bin/cached-preprocess CCACHE_PREFIX=/.host/usr/bin/cached-compile
+/.hu/bin/ccache @REAL@ "$@"
+status=$?
+# 99 is compile.sh's status for a good object that must not be cached.
+exit $((status == 99 ? 0 : status))

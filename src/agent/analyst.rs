@@ -26,6 +26,9 @@ pub async fn run(state: &mut AgentState, run: &mut Run<'_>) -> Result<Report> {
     run.offer_ports(chain::load(&settings.folders, settings.platform, steering.isa(), &named), None);
 
     let source = run.checkout.show(&state.outset.setup.edits)?;
+    if !run.ports.is_empty() {
+        run.archive.ports().set_requested_names(backend::requested_names(&source, &wishes.flags().join("\n")));
+    }
     let read = move || Ok((backend::ways(&source, &package, &wishes)?, backend::scan_architecture(&source), source));
     let source;
     (state.ways, state.findings, source) = blocking(read).await?;

@@ -8,8 +8,13 @@ use crate::support::Result;
 
 /// The whole system: the image, the toolchain, the port's packages and all that they pull in.
 pub async fn of(setup: &Setup, archive: &Archive) -> Result<Vec<Locked>> {
-    let (index, requests) = (archive.packages(Arch::RISCV64).await?, archive.ports().expand(&setup.all_packages())?.0);
-    let selection = Selection::image(&index)?.with(&index, &requests, Follow::Everything)?;
+    of_packages(&archive.ports().expand(&setup.all_packages())?.0, archive).await
+}
+
+/// `requests` names no ports.
+pub async fn of_packages(requests: &[String], archive: &Archive) -> Result<Vec<Locked>> {
+    let index = archive.packages(Arch::RISCV64).await?;
+    let selection = Selection::image(&index)?.with(&index, requests, Follow::Everything)?;
     let packages = selection.packages().cloned();
     Ok(packages.map(|it| Locked { name: it.name, version: it.version, checksum: it.checksum }).collect())
 }

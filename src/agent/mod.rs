@@ -2,6 +2,7 @@
 
 mod analyst;
 mod builder;
+mod cached;
 mod chain;
 mod downloads;
 mod escalate;

@@ -7,9 +7,9 @@ use super::model::{self, Assistant};
 use super::resume::Bookmark;
 use super::run::Run;
 use super::wishes::Asked;
-use super::{graph, pack};
+use super::{cached, graph, pack};
 use crate::config::Settings;
-use crate::output::{self, BuildStatus, PortStatus, Record, Summary, cache, chain};
+use crate::output::{self, BuildStatus, PortStatus, Record, Summary, cache, chain, workspace_files};
 use crate::search;
 use crate::source::{self, SourceSpec};
 use crate::state::{AgentState, BY_HAND, Ending};
@@ -21,6 +21,8 @@ struct Takeover {
     is_resumed: bool,
     /// What the user asked for, as the recipe cache knows it.
     digest: String,
+    /// A hash of the source's git refs.
+    history: String,
     /// Where the user's changes to it are kept.
     edits: Option<PathBuf>,
     has_begun: bool,
@@ -95,13 +97,11 @@ async fn port_as(
     if record.source.is_none() {
         SourceSpec::release_unused_name(name, folders)?;
     }
-    if !cache_hit {
-        let terms = cache::Terms::of(settings, &takeover.digest);
-        if let Err(error) =
-            cache::store(folders, &record, terms, progress).and_then(|()| chain::store(folders, &record))
-        {
-            progress.warn(format!("the port was not added to the recipe cache: {error}"));
-        }
+    let mut terms = cache::Terms::of(settings, &takeover.digest, &takeover.history);
+    terms.unmet = run.archive.ports().unmet();
+    let stored = if cache_hit { Ok(()) } else { cache::store(folders, &record, terms, progress) };
+    if let Err(error) = stored.and_then(|()| chain::store(folders, &record)) {
+        progress.warn(format!("the port was not added to the recipe cache: {error}"));
     }
     let mut summary = Summary::of(&record, &written, folders, cache_hit);
     if !settings.package || record.build_status != BuildStatus::Success {
@@ -139,13 +139,13 @@ async fn find_or_build(state: &mut AgentState, run: &mut Run<'_>, takeover: &mut
         run.spec.claim_name(Some(&state.name), &settings.folders)?;
     }
     takeover.edits = run.checkout.keep_edits(&settings.folders)?;
-    // A zip must hold the source that its artifacts were built from. A source that cannot be read is for the analyst to report.
-    if !settings.force
-        && !is_resumed
-        && (takeover.edits.is_none() || !settings.package)
-        && let Ok(Some(fingerprint)) = source::fingerprint(&run.spec, &run.archive).await
-    {
-        run.cached = cache::lookup(state, &fingerprint, &takeover.digest, settings, run.progress)?;
+    // A source that cannot be read is for the analyst to report.
+    if !is_resumed && let Ok(history) = source::history_hash(&run.spec).await {
+        takeover.history = history;
+        if !settings.force {
+            let terms = cache::Terms::of(settings, &takeover.digest, &takeover.history);
+            run.cached = cached::find(state, &terms, run).await?;
+        }
     }
     if let Some(hit) = run.cached.take_if(|_| !settings.tuning.optimize) {
         return Ok(Some(hit));
@@ -153,6 +153,7 @@ async fn find_or_build(state: &mut AgentState, run: &mut Run<'_>, takeover: &mut
     if !is_resumed {
         Bookmark::forget(&settings.folders, &state.name)?;
     }
+    workspace_files::invalidate(&settings.folders, &state.name)?;
     run.checkout.begin_run()?;
     takeover.has_begun = true;
     graph::walk(state, run).await;

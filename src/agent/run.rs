@@ -16,7 +16,7 @@ use crate::check::Examiner;
 use crate::config::Settings;
 use crate::distro::{Arch, Archive, PortCatalog, Ports};
 use crate::output::{Recipe, Record};
-use crate::sandbox::{CompileCache, Engine, Flavor, Log};
+use crate::sandbox::{CacheScope, CompileCache, Engine, Flavor, Log};
 use crate::source::{self, Checkout, Fetcher, SourceSpec};
 use crate::state::{AgentState, Builder, Setup, Trial, add_new};
 use crate::support::files::{self, Lock};
@@ -117,7 +117,7 @@ impl<'a> Run<'a> {
                 .filter(|_| !shared.archive(Arch::RISCV64).exists())
                 .map_or(shared, |own| recipe.ported(own.to_owned()))
         };
-        self.archive.offer(Ports(recipes.iter().map(ported).collect()));
+        self.archive.offer(Ports::new(recipes.iter().map(ported).collect()));
         self.ports = recipes;
     }
 
@@ -165,7 +165,8 @@ impl<'a> Run<'a> {
             0 => None,
             limit => {
                 let source = self.checkout.show(&state.outset.setup.edits)?;
-                Some(CompileCache::open(&settings.folders.cache, &self.spec.origin(), limit, !go::uses_cgo(&source))?)
+                let scope = CacheScope { go: !settings.force && go::is_cacheable(&source), crates: !settings.force };
+                Some(CompileCache::open(&settings.folders.cache, &self.spec.origin(), limit, scope)?)
             }
         };
         let workshop =

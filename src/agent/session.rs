@@ -72,7 +72,7 @@ pub async fn shell(
     let archive = Arc::new(Archive::new(&folders.cache, settings.platform, progress.clone()));
     if session.dependencies.iter().any(|name| name.starts_with(PORT_MARK)) {
         let recipes = chain::load(folders, settings.platform, Isa::Rva23, &session.dependencies);
-        archive.offer(Ports(
+        archive.offer(Ports::new(
             recipes.iter().map(|recipe| recipe.ported(folders.chain(settings.platform.name()))).collect(),
         ));
     }

@@ -6,6 +6,7 @@ mod contract;
 mod detect;
 mod helpers;
 pub mod knowledge;
+mod linked;
 pub mod makefile;
 mod plan;
 mod propose;
@@ -29,6 +30,7 @@ pub use arch::scan_architecture;
 pub use contract::{Dialect, Language, MAKEFILES, Proposal, STATIC, Suite, Switch};
 #[cfg(test)]
 pub use detect::build_systems;
+pub use linked::requested_names;
 pub use plan::{plan, spell_out, trusted_fetch};
 pub use propose::{install, keep_lock_files, propose, suite};
 pub use steer::{overrules_user, steer, ways};

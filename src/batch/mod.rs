@@ -46,7 +46,7 @@ pub trait Observer {
     fn progressed(&self, entry: &Entry, line: &str);
     fn finished(&self, outcome: &Outcome);
     /// A finished entry is to run again, as `library` has been ported since.
-    fn again(&self, entry: &Entry, library: &Outcome);
+    fn again(&self, earlier: &Outcome, library: &Outcome);
     /// Of a fault that does not stop the batch.
     fn warned(&self, error: &Error);
 }
@@ -74,7 +74,7 @@ impl Batch {
             crowded &= !idle;
             if idle && !stopping && queue.is_empty() {
                 let again = retries.due(entries, &outcomes);
-                again.iter().for_each(|(entry, library)| observer.again(entry, library));
+                again.iter().for_each(|(entry, library)| observer.again(&outcomes[&entry.position], library));
                 queue = Queue::new(again.into_iter().map(|(entry, _)| entry));
             }
             while !stopping

@@ -1,4 +1,4 @@
-//! Which entries failed for lack of something that another has installed since.
+//! Which entries must run again, since another has installed what they lacked or replaced what they were built on.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -10,13 +10,50 @@ use crate::support::unique;
 /// A port's own clock starts a little after the batch's.
 const SLACK_SECONDS: f64 = 2.0;
 
-/// The positions of an entry and of a port that it has been tried with.
 #[derive(Default)]
-pub struct Retries(HashSet<(usize, usize)>);
+pub struct Retries {
+    /// The positions of an entry and of a port that it has been tried with.
+    tried: HashSet<(usize, usize)>,
+    /// The position of an entry, and the key of a port that it has been built again for.
+    rebuilt: HashSet<(usize, String)>,
+}
 
 impl Retries {
-    /// Each with one of the ports that its errors name.
+    /// Each with the port that is the reason. Outdated entries go first, as the failed ones may need them.
     pub fn due<'a, 'b>(
+        &mut self,
+        entries: &'a [Entry],
+        outcomes: &'b BTreeMap<usize, Outcome>,
+    ) -> Vec<(&'a Entry, &'b Outcome)> {
+        let outdated = self.outdated(entries, outcomes);
+        if outdated.is_empty() { self.lacking(entries, outcomes) } else { outdated }
+    }
+
+    /// Those that were built on an older version of a port, whether they passed or not.
+    fn outdated<'a, 'b>(
+        &mut self,
+        entries: &'a [Entry],
+        outcomes: &'b BTreeMap<usize, Outcome>,
+    ) -> Vec<(&'a Entry, &'b Outcome)> {
+        let mut ports = Vec::from_iter(outcomes.values().filter(|outcome| outcome.passed()));
+        ports.sort_by_key(|port| port.started);
+        let latest: HashMap<_, _> = ports.into_iter().map(|port| (&port.summary.name, port)).collect();
+        let with_port = |entry: &'a Entry| {
+            let own = &outcomes.get(&entry.position)?.summary;
+            let replacement = |(name, old_key): (&String, &String)| {
+                let port = *latest.get(name)?;
+                let key = port.summary.port_key.as_ref().filter(|key| *key != old_key)?;
+                // Ports that need each other would take turns for ever.
+                let is_cycle = port.summary.built_on.contains_key(&own.name);
+                (!is_cycle && self.rebuilt.insert((entry.position, key.clone()))).then_some(port)
+            };
+            Some((entry, own.built_on.iter().find_map(replacement)?))
+        };
+        entries.iter().filter_map(with_port).collect()
+    }
+
+    /// Those that failed with errors that name a later port.
+    fn lacking<'a, 'b>(
         &mut self,
         entries: &'a [Entry],
         outcomes: &'b BTreeMap<usize, Outcome>,
@@ -42,7 +79,7 @@ impl Retries {
                     >= failed.started.as_second() as f64
             };
             let named = names.iter().filter_map(|name| by_name.get(name)).flatten().copied().filter(is_later);
-            let new = Vec::from_iter(named.filter(|port| self.0.insert((entry.position, port.position))));
+            let new = Vec::from_iter(named.filter(|port| self.tried.insert((entry.position, port.position))));
             Some((entry, *new.first()?))
         };
         entries.iter().filter_map(with_port).collect()

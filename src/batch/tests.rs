@@ -70,7 +70,7 @@ impl Observer for Listener {
         self.0.notify_one();
     }
     fn finished(&self, _: &Outcome) {}
-    fn again(&self, _: &Entry, _: &Outcome) {}
+    fn again(&self, _: &Outcome, _: &Outcome) {}
     fn warned(&self, error: &Error) {
         panic!("{error}");
     }

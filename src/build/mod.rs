@@ -1,7 +1,6 @@
 //! Builds a set-up in a sandbox, and reads what came of it.
 
 mod causes;
-mod configured;
 mod diagnose;
 pub mod features;
 mod hand_in;

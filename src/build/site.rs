@@ -7,16 +7,15 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::causes::failure_of;
-use super::configured::{Configured, Recording};
 use super::locator::Layout;
 use super::resume::{Halt, can_resume};
 use super::{hand_in, shell};
 use crate::backend;
 use crate::config::Platform;
 use crate::sandbox::{Access, Command, Log, Output, Sandbox};
-use crate::source::{Checkout, Fetcher, Listing, Tree};
+use crate::source::{Checkout, Fetcher, Tree};
 use crate::state::{Attempt, Cause, Failure, Manifest, Phase, Plan, Setup, Stage, Step};
-use crate::support::text::{head, regex};
+use crate::support::text::head;
 use crate::support::{Context, Error, Progress, Result, files};
 use crate::verify::{self, Baseline, INSTALL_DIRS, Request};
 
@@ -58,14 +57,12 @@ pub struct Site {
     has_older_objects: bool,
     /// Which trial is kept, and whether its tree is on the shelf.
     kept: Option<(usize, bool)>,
-    /// Shell text that tells the compile cache where headers can be found.
-    header_layout: String,
 }
 
 impl Site {
     pub fn new(sandbox: Box<dyn Sandbox>, checkout: Checkout, shelf: PathBuf, terms: Terms) -> Self {
-        let (last, halt, has_older_objects, kept, header_layout) = Default::default();
-        Self { sandbox, terms, checkout, shelf, last, halt, has_older_objects, kept, header_layout }
+        let (last, halt, has_older_objects, kept) = Default::default();
+        Self { sandbox, terms, checkout, shelf, last, halt, has_older_objects, kept }
     }
 
     pub fn tree(&self) -> &Path {
@@ -79,37 +76,21 @@ impl Site {
     /// Installs the set-up's packages and runs its steps, from a clean tree unless going on from the
     /// last failure is sure to give the same. An error is atesor's or the machine's, never the package's.
     pub async fn build(&mut self, setup: &Setup) -> Result<Attempt> {
-        self.run_steps(setup, setup, false).await
+        self.run_steps(setup, false).await
     }
 
     /// As `build`, but it stops before anything is compiled, and its manifest is empty. `build` goes on from there.
     pub async fn configure(&mut self, setup: &Setup) -> Result<Attempt> {
-        self.run_steps(setup, setup, true).await
+        self.run_steps(setup, true).await
     }
 
-    /// As `build`, for a set-up whose one script does all that `origin` does.
-    pub async fn build_like(&mut self, setup: &Setup, origin: &Setup) -> Result<Attempt> {
-        self.run_steps(setup, origin, false).await
-    }
-
-    async fn run_steps(&mut self, setup: &Setup, origin: &Setup, only_configures: bool) -> Result<Attempt> {
+    async fn run_steps(&mut self, setup: &Setup, only_configures: bool) -> Result<Attempt> {
         let (plan, started) = (self.plan(setup), Instant::now());
         let notes = self.install(setup).await?;
         let (mut setup_seconds, mut build_seconds) = (started.elapsed().as_secs_f64(), 0.0);
-        let Halt { step: mut first, mut log, .. } = self.lay_out(setup).await?;
-        self.header_layout = self.header_layout(origin)?;
-        let (mut failed, mut recording) = (None, None::<Recording>);
+        let Halt { step: first, mut log, .. } = self.lay_out(setup).await?;
+        let mut failed = None;
         let compiling = plan.steps.iter().position(|step| step.phase == Phase::Build).unwrap_or(plan.steps.len());
-        if let Some(configured) = self.configured(setup, &plan, &plan.steps[..compiling], first)? {
-            match configured.restore()? {
-                Some(kept) => {
-                    self.terms.log.heading("configure: as last time, since nothing that it read has changed");
-                    self.terms.log.write(kept.as_bytes());
-                    (first, log) = (compiling, kept);
-                }
-                None => recording = configured.record()?,
-            }
-        }
         let end = if only_configures { compiling.max(first) } else { plan.steps.len() };
         for (index, step) in plan.steps.iter().enumerate().take(end).skip(first) {
             let output = self.run_step(&plan, setup, step).await?;
@@ -119,12 +100,6 @@ impl Site {
                 break;
             }
             log += &output.log;
-            if let Some(recording) = recording.take_if(|_| index + 1 == compiling) {
-                let outside = Tree::open(&self.sandbox.written_files(&["/"]).await?)?;
-                if let Err(error) = recording.keep(&self.source(setup)?, &outside, &log) {
-                    tracing::debug!("the configure step is not kept: {error}");
-                }
-            }
         }
         self.sandbox.pull().await?;
         if failed.is_none() && !only_configures && std::mem::take(&mut self.has_older_objects) {
@@ -145,23 +120,6 @@ impl Site {
             }
         };
         Ok(Attempt { log, outcome, notes, setup_seconds, build_seconds })
-    }
-
-    /// Where the cache has the outcome of `steps`, if it may stand in for them. A fetch step fills another cache.
-    fn configured(&self, setup: &Setup, plan: &Plan, steps: &[Step], first: usize) -> Result<Option<Configured>> {
-        let has = |phase| steps.iter().any(|step| step.phase == phase);
-        let applies = first == 0 && has(Phase::Configure) && !has(Phase::Fetch) && !self.terms.has_network;
-        let text = format!("{:?}", (shell::prelude(plan, setup.tune.as_ref()), &plan.dir, steps, &self.terms.cpu));
-        self.sandbox.cache().filter(|_| applies).map(|cache| Configured::of(cache, &text, self.tree())).transpose()
-    }
-
-    /// The system, the steps, the names of the source's files and what those hold that are not C decide which headers exist.
-    fn header_layout(&self, setup: &Setup) -> Result<String> {
-        let Some(cache) = self.sandbox.cache() else { return Ok(String::new()) };
-        let is_c = |path: &Path| regex!(r"\.(c|cc|cpp|cxx|C|h|hh|hpp|hxx)$").is_match(&path.to_string_lossy());
-        let files = Listing::source(self.source(setup)?.root())?.fingerprint_of(|path| !is_c(path))?;
-        let key = files::sha256(format!("{:?}", (cache.system, backend::plan(setup), files)));
-        Ok(format!("export ATESOR_LAYOUT={key}\n"))
     }
 
     /// A build that has the network downloads for itself.
@@ -228,7 +186,7 @@ impl Site {
             None => {
                 let tell = if plan.downloaders.is_empty() { "" } else { hand_in::TELL_REQUESTS };
                 let script = shell::script(plan, setup.tune.as_ref(), &shell::keeping_on(plan, step));
-                self.command([&self.header_layout, tell, &script].concat(), limit)?
+                self.command([tell, &script].concat(), limit)?
             }
         };
         self.sandbox.run(&command).await
@@ -247,7 +205,7 @@ impl Site {
     /// Runs `command` as the set-up's steps run, and as `run_and_forget` does.
     pub async fn try_out(&mut self, setup: &Setup, command: &str, limit: Duration) -> Result<Output> {
         let script = shell::script(&self.plan(setup), setup.tune.as_ref(), command);
-        self.run_and_forget(self.header_layout.clone() + &script, limit).await
+        self.run_and_forget(script, limit).await
     }
 
     /// Offline and on the baseline CPU. All that it writes is thrown away.
@@ -296,7 +254,7 @@ impl Site {
     /// Makes the tree and the system fit to look around in, as `setup` left them.
     pub async fn return_to(&mut self, setup: &Setup) -> Result<()> {
         if let Some(last) = self.last.replace(setup.clone()).filter(|last| last != setup) {
-            (self.halt, self.header_layout) = Default::default();
+            self.halt = None;
             self.checkout.update_tree(&last.edits, &setup.edits)?;
         }
         self.sandbox.set_packages(&setup.all_packages()).await?;
@@ -315,7 +273,7 @@ impl Site {
         if self.kept == Some((id, true)) {
             replace_folder(&self.shelf, self.tree())?;
             self.last = Some(setup.clone());
-            (self.kept, self.halt, self.header_layout) = Default::default();
+            (self.kept, self.halt) = Default::default();
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ pub async fn run(
         steering: setup.steering.clone(),
         ..Setup::new(custom::NAME, "")
     };
-    let attempt = site.build_like(&whole, setup).await?;
+    let attempt = site.build(&whole).await?;
     let mut evidence = Evidence::default();
     let (status, detail) = match &attempt.outcome {
         Err(failure) => (CheckStatus::Failed, format!("the script failed: {}", failure.message)),

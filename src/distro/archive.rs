@@ -37,7 +37,7 @@ impl Archive {
     }
 
     pub fn ports(&self) -> &Ports {
-        static NONE: Ports = Ports(Vec::new());
+        static NONE: Ports = Ports::new(Vec::new());
         self.ports.get().unwrap_or(&NONE)
     }
 

@@ -175,12 +175,12 @@ impl Catalog for PortCatalog<'_> {
         // An earlier port yields only to a package that has the very file.
         let at = weighed.partition_point(|(rank, ..)| rank.place == 0);
         let mut names = Vec::from_iter(weighed.into_iter().map(|(.., name)| name));
-        let ports = self.archive.ports().0.iter().filter(|port| {
-            port.file_for(need).is_some()
-                && !self.installed_ports.contains(port)
-                && !port.name.eq_ignore_ascii_case(&self.own_source)
-        });
-        names.splice(at..at, ports.map(Ported::request));
+        let mut ports = self.archive.ports().providers(need);
+        ports.retain(|port| !self.installed_ports.contains(port) && !port.name.eq_ignore_ascii_case(&self.own_source));
+        if at == 0 && ports.is_empty() && !self.is_met(need) {
+            self.archive.ports().note_unmet(need);
+        }
+        names.splice(at..at, ports.into_iter().map(Ported::request));
         names
     }
 

@@ -1,6 +1,8 @@
 //! Earlier ports, which a build can ask for as it does for the distribution's packages.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::{Mutex, OnceLock};
 
 use super::Arch;
 use crate::state::Need;
@@ -22,8 +24,14 @@ pub struct Ported {
     pub folder: PathBuf,
 }
 
-#[derive(Debug, Clone, Default)]
-pub struct Ports(pub Vec<Ported>);
+/// The ports that one run may build on.
+#[derive(Debug)]
+pub struct Ports {
+    all: Vec<Ported>,
+    /// The names that the package's build files link or look up.
+    requested_names: OnceLock<BTreeSet<String>>,
+    unmet: Mutex<BTreeSet<Need>>,
+}
 
 impl Ported {
     pub fn request(&self) -> String {
@@ -61,8 +69,40 @@ impl Ported {
 }
 
 impl Ports {
+    pub const fn new(all: Vec<Ported>) -> Self {
+        Self { all, requested_names: OnceLock::new(), unmet: Mutex::new(BTreeSet::new()) }
+    }
+
+    pub fn set_requested_names(&self, names: BTreeSet<String>) {
+        self.requested_names.get_or_init(|| names);
+    }
+
+    /// Unrelated packages have headers of one name, so a file counts only if the package asks for the port's library.
+    pub fn providers(&self, need: &Need) -> Vec<&Ported> {
+        let is_requested = |port: &Ported| {
+            self.requested_names.get().into_iter().flatten().any(|name| {
+                let readings = [Need::Library, Need::PkgConfig, Need::CmakePackage];
+                readings.iter().any(|kind| port.file_for(&kind(name.clone())).is_some())
+            })
+        };
+        let provides = |port: &&Ported| port.file_for(need).is_some() && (names_library(need) || is_requested(port));
+        self.all.iter().filter(provides).collect()
+    }
+
+    /// Notes that nothing provides `need`.
+    pub fn note_unmet(&self, need: &Need) {
+        if let (true, Ok(mut unmet)) = (names_library(need), self.unmet.lock()) {
+            unmet.insert(need.clone());
+        }
+    }
+
+    /// The libraries that this run looked for in vain. A later port of one may change its result.
+    pub fn unmet(&self) -> BTreeSet<Need> {
+        self.unmet.lock().map(|unmet| unmet.clone()).unwrap_or_default()
+    }
+
     pub fn get(&self, request: &str) -> Option<&Ported> {
-        self.0.iter().find(|port| Some(&*port.name) == request.strip_prefix(PORT_MARK))
+        self.all.iter().find(|port| Some(&*port.name) == request.strip_prefix(PORT_MARK))
     }
 
     /// The distribution's packages that `requests` come to, and the ports, each after those that it needs.
@@ -98,6 +138,10 @@ impl Ports {
     }
 }
 
+fn names_library(need: &Need) -> bool {
+    matches!(need, Need::Library(_) | Need::PkgConfig(_) | Need::CmakePackage(_))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -116,13 +160,23 @@ mod tests {
 
     #[test]
     fn a_port_comes_after_what_it_needs_and_a_circle_ends() {
-        let ports = Ports(vec![port("a", "", "port:b libz-dev"), port("b", "", "port:a libc6")]);
+        let ports = Ports::new(vec![port("a", "", "port:b libz-dev"), port("b", "", "port:a libc6")]);
         let (packages, order) = ports.expand(&["port:a".to_owned()]).unwrap();
         assert_eq!(
             (packages, order),
-            (vec!["libc6".to_owned(), "libz-dev".to_owned()], vec![&ports.0[1], &ports.0[0]])
+            (vec!["libc6".to_owned(), "libz-dev".to_owned()], vec![&ports.all[1], &ports.all[0]])
         );
         assert!(ports.expand(&["port:c".to_owned()]).is_err());
+    }
+
+    #[test]
+    fn a_header_is_offered_only_to_a_package_that_asks_for_the_library() {
+        let offered = |requested: &str| {
+            let ports = Ports::new(vec![port("a", "/usr/local/include/util.h /usr/local/lib/libtally.so", "")]);
+            ports.set_requested_names([requested.to_owned()].into());
+            Vec::from_iter(needs("header:util.h file:util.h library:tally").iter().map(|it| ports.providers(it).len()))
+        };
+        assert_eq!([offered("m"), offered("util"), offered("tally")], [[0, 0, 1], [0, 0, 1], [1, 1, 1]]);
     }
 
     #[test]

@@ -3,22 +3,21 @@
 //! `recipe_cache.json` is an index that stays small. Each port's state and patch are in a file of
 //! their own under `ports/`, read only on a hit.
 
-use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::workspace_files::WorkspaceFiles;
 use super::write::recipe_files;
 use crate::config::CheckName;
 use crate::config::{EngineChoice, Folders, Settings, Target};
 use crate::output::{PortStatus, Record};
-use crate::source::Tree;
 use crate::state::CheckStatus;
-use crate::state::{AgentState, Artifact, Fix, FixOutcome, MODEL_RULE, Origin};
-use crate::support::{Progress, Result, Stored, files};
+use crate::state::{AgentState, Fix, FixOutcome, MODEL_RULE, Need, Origin};
+use crate::support::{Progress, Result, Stored};
 
 const INDEX_FORMAT: &str = "2.0";
 const PORT_FORMAT: u32 = 1;
@@ -45,8 +44,8 @@ impl Stored for Index {
 struct StoredPort {
     format_version: u32,
     stored: Timestamp,
-    /// Where it was built. Workspaces may share one cache.
-    tree: PathBuf,
+    #[serde(default)]
+    files: WorkspaceFiles,
     #[serde(default)]
     terms: Terms,
     state: Record,
@@ -66,10 +65,16 @@ pub struct Terms {
     /// A hash of the user's wishes and patches; empty for none.
     #[serde(default)]
     wishes: String,
+    /// A hash of the source's git refs.
+    #[serde(default)]
+    history: String,
+    /// The libraries that the port looked for and nothing provided.
+    #[serde(default)]
+    pub unmet: BTreeSet<Need>,
 }
 
 impl Terms {
-    pub fn of(settings: &Settings, wishes: &str) -> Self {
+    pub fn of(settings: &Settings, wishes: &str, history: &str) -> Self {
         let machine = settings.board.clone().filter(|_| settings.target == Target::Native);
         Self {
             atesor: env!("ATESOR_BUILD_ID").to_owned(),
@@ -77,16 +82,19 @@ impl Terms {
             had_network: settings.allow_network,
             test_seconds: settings.test_timeout.as_secs(),
             wishes: wishes.to_owned(),
+            history: history.to_owned(),
+            unmet: BTreeSet::new(),
         }
     }
 }
 
 impl StoredPort {
     /// Whether this request could have come to the same port, or to a weaker one.
-    fn answers(&self, request: &AgentState, wishes: &str, settings: &Settings) -> bool {
-        let (port, asked) = (&self.state, Terms::of(settings, wishes));
+    fn answers(&self, request: &AgentState, asked: &Terms, settings: &Settings) -> bool {
+        let port = &self.state;
         let is_by_model = |fix: &Fix| fix.rule == MODEL_RULE && fix.outcome != FixOutcome::Undone;
         (&self.terms.atesor, &self.terms.machine, &self.terms.wishes) == (&asked.atesor, &asked.machine, &asked.wishes)
+            && self.terms.history == asked.history
             && is_same_source(&port.repo_url, &request.url)
             && port.status() == PortStatus::Verified
             && port.checks.unmet(&settings.require).is_empty()
@@ -115,11 +123,11 @@ impl Stored for StoredPort {
 
 /// The stored port of this very source, dated and accounted as the run in `request`.
 ///
-/// A hit promises its artifacts, so it counts only while this workspace's tree still holds them.
+/// A hit hands out files of this workspace, so it counts only while they are the ones that were verified.
 pub fn lookup(
     request: &AgentState,
     fingerprint: &str,
-    wishes: &str,
+    terms: &Terms,
     settings: &Settings,
     progress: &Progress,
 ) -> Result<Option<Record>> {
@@ -132,14 +140,9 @@ pub fn lookup(
     }
     let port = StoredPort::read(&port_path(folders, &request.name, &key), progress)?.filter(|port| {
         port.state.source.as_ref().is_some_and(|source| source.fingerprint == fingerprint)
-            && port.answers(request, wishes, settings)
-            && super::chain::is_current(folders, &port.state)
-            && port
-                .state
-                .product
-                .as_ref()
-                .is_none_or(|product| product.install.is_none() || folders.staged(&request.name).is_dir())
-            && tree_holds(&folders.tree(&request.name), port)
+            && port.answers(request, terms, settings)
+            && super::chain::is_current(folders, settings.platform, &port.state, &port.terms.unmet)
+            && port.files.are_intact(folders, &port.state, settings.package)
     });
     Ok(port.map(|StoredPort { stored, state: mut hit, patch, .. }| {
         hit.notes.push(format!("From the recipe cache: built at {stored:.0}. `--force` builds it again."));
@@ -156,7 +159,7 @@ pub fn older_version(request: &AgentState, settings: &Settings, progress: &Progr
     let path = port_path(&settings.folders, &request.name, &key(settings.platform.name(), settings.target.name()));
     let StoredPort { state: stored, terms, .. } = StoredPort::read(&path, progress).ok()??;
     let has_changed = stored.source.as_ref()?.fingerprint != request.source.as_ref()?.fingerprint
-        || terms.atesor != Terms::of(settings, "").atesor;
+        || terms.atesor != env!("ATESOR_BUILD_ID");
     (has_changed && is_same_source(&stored.repo_url, &request.url)).then_some(stored)
 }
 
@@ -180,7 +183,7 @@ pub fn store(folders: &Folders, port: &Record, terms: Terms, progress: &Progress
         terms,
         format_version: PORT_FORMAT,
         stored: now,
-        tree: folders.tree(&port.repo_name),
+        files: WorkspaceFiles::record(folders, port)?,
         state: port.clone(),
         patch: port.patch.clone(),
     };
@@ -223,19 +226,6 @@ fn key(platform: &str, target: &str) -> String {
     format!("{platform}-riscv64{}", if target == "native" { "-native" } else { "" })
 }
 
-/// Hashes only what was touched after the port was stored: nobody can set a file's change time back.
-fn tree_holds(root: &Path, port: &StoredPort) -> bool {
-    let Ok(tree) = Tree::open(root) else { return false };
-    let is_intact = |artifact: &Artifact| {
-        let file = tree.open_file(&artifact.path)?;
-        let metadata = file.metadata().ok().filter(|metadata| metadata.len() == artifact.size)?;
-        let untouched = port.tree == root && metadata.ctime() < port.stored.as_second();
-        Some(untouched || files::sha256_of(file).ok()? == artifact.sha256)
-    };
-    let mut in_tree = port.state.curated_artifacts.iter().filter(|artifact| !artifact.path.starts_with('/'));
-    in_tree.all(|artifact| is_intact(artifact) == Some(true))
-}
-
 /// The fields of Eclipse Atesor's cache entries, and the fingerprint.
 fn entry(folders: &Folders, port: &Record, now: Timestamp) -> Value {
     let steps = port.build_plan.as_ref().map_or(&[][..], |plan| &plan.steps);
@@ -270,8 +260,9 @@ fn entry(folders: &Folders, port: &Record, now: Timestamp) -> Value {
 mod tests {
     use super::*;
     use crate::output::tests::{settings, verified};
+    use crate::output::workspace_files::invalidate;
     use crate::source::fixture::{sh, write_files};
-    use crate::state::Check;
+    use crate::state::{Check, Product};
 
     type Change = fn(&mut Record, &mut Terms, &mut Settings);
 
@@ -279,17 +270,19 @@ mod tests {
     fn is_hit(change: Change) -> bool {
         let dir = tempfile::tempdir().unwrap();
         let (mut port, mut asked) = (verified(), settings(&dir));
-        let mut terms = Terms::of(&asked, "");
+        let mut terms = Terms::of(&asked, "", "");
         write_files(&asked.folders.tree("tool"), &[("tool", "elf")]);
         change(&mut port, &mut terms, &mut asked);
         store(&asked.folders, &port, terms, &Progress::silent()).unwrap();
-        let hit = lookup(&AgentState::new("tool", ""), "f1", "", &asked, &Progress::silent()).unwrap();
+        let hit = lookup(&AgentState::new("tool", ""), "f1", &Terms::of(&asked, "", ""), &asked, &Progress::silent())
+            .unwrap();
         hit.is_some_and(|hit| hit.patch == port.patch)
     }
 
     #[test]
     fn a_weaker_port_never_answers_a_stricter_request() {
-        let misses: [(&str, Change); 15] = [
+        let misses: [(&str, Change); 16] = [
+            ("other tags", |_, terms, _| terms.history = "v2".to_owned()),
             ("other wishes", |_, terms, _| terms.wishes = "static".to_owned()),
             ("a check was relaxed", |port, _, _| port.checks.same.advisory = true),
             ("other source", |port, _, _| port.source.as_mut().unwrap().fingerprint = "f2".to_owned()),
@@ -314,15 +307,43 @@ mod tests {
     }
 
     #[test]
+    fn a_hit_needs_every_file_that_it_hands_out_unchanged() {
+        // Without and with `--package`.
+        let hits_after = |change: &dyn Fn(&Folders)| {
+            let dir = tempfile::tempdir().unwrap();
+            let (settings, progress) = (settings(&dir), &Progress::silent());
+            let (folders, terms) = (&settings.folders, Terms::of(&settings, "", ""));
+            let product = Product { install: Some(String::new()), wheel: Some("a.whl".into()), ..Product::default() };
+            write_files(&folders.tree("tool"), &[("tool", "elf"), ("a.whl", "1"), ("data", "1")]);
+            write_files(&folders.staged("tool"), &[("data", "1")]);
+            std::fs::write(folders.staged("tool").with_extension("tar"), "1").unwrap();
+            store(folders, &Record { product: Some(product), ..verified() }, terms.clone(), progress).unwrap();
+            change(folders);
+            [false, true].map(|package| {
+                let settings = Settings { package, ..settings.clone() };
+                lookup(&AgentState::new("tool", ""), "f1", &terms, &settings, progress).unwrap().is_some()
+            })
+        };
+        let overwrite = |path: PathBuf| std::fs::write(path, "2").unwrap();
+        assert_eq!(hits_after(&|_| ()), [true, true]);
+        assert_eq!(hits_after(&|it| overwrite(it.tree("tool").join("data"))), [true, false]);
+        assert_eq!(hits_after(&|it| overwrite(it.tree("tool").join("a.whl"))), [false, false]);
+        assert_eq!(hits_after(&|it| overwrite(it.staged("tool").join("data"))), [false, false]);
+        assert_eq!(hits_after(&|it| overwrite(it.staged("tool").with_extension("tar"))), [false, false]);
+        assert_eq!(hits_after(&|it| _ = sh(&it.staged("tool"), "chmod 600 data")), [false, false]);
+        assert_eq!(hits_after(&|it| invalidate(it, "tool").unwrap()), [false, false]);
+    }
+
+    #[test]
     fn a_damaged_cache_is_set_aside_and_parallel_stores_all_count() {
         let dir = tempfile::tempdir().unwrap();
         let (settings, progress) = (&settings(&dir), &Progress::silent());
         write_files(&settings.folders.data, &[("recipe_cache.json", "{\"packages\": ")]);
-        assert!(lookup(&AgentState::new("tool", ""), "f1", "", settings, progress).unwrap().is_none());
+        assert!(lookup(&AgentState::new("tool", ""), "f1", &Terms::default(), settings, progress).unwrap().is_none());
         std::thread::scope(|scope| {
             for name in ["a", "b", "c", "d"] {
                 let port = Record { repo_name: name.to_owned(), ..verified() };
-                scope.spawn(move || store(&settings.folders, &port, Terms::of(settings, ""), progress).unwrap());
+                scope.spawn(move || store(&settings.folders, &port, Terms::default(), progress).unwrap());
             }
         });
         assert_eq!(Index::read(&index_path(&settings.folders), progress).unwrap().unwrap().packages.len(), 4);

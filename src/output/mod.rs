@@ -17,6 +17,7 @@ mod report;
 mod script;
 mod sections;
 mod summary;
+pub mod workspace_files;
 mod write;
 
 pub use recipe::Recipe;

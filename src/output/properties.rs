@@ -38,7 +38,7 @@ proptest! {
         let folders = &settings.folders;
         files::create_dir(&folders.data).unwrap();
         std::fs::write(folders.data.join("recipe_cache.json"), &text).unwrap();
-        prop_assert!(cache::lookup(request, "f1", "", settings, progress).unwrap().is_none());
+        prop_assert!(cache::lookup(request, "f1", &Default::default(), settings, progress).unwrap().is_none());
         cache::imported_entry(request, settings, progress).unwrap();
         prop_assert!(folders.data.read_dir().unwrap().any(|file| std::fs::read_to_string(file.unwrap().path()).unwrap() == text));
     }

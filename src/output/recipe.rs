@@ -1,5 +1,6 @@
 //! The recipe as data: all that a replay needs.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -34,6 +35,9 @@ pub struct Recipe {
     /// The recipes of the earlier ports that `packages` come to, each after those that it needs.
     #[serde(default)]
     pub ports: Vec<Recipe>,
+    /// The key of each port in `packages`, by name. None in recipes of earlier releases.
+    #[serde(default)]
+    pub built_on: Option<BTreeMap<String, String>>,
     /// Every package of the system that it was built in.
     #[serde(default)]
     pub lock: Vec<Locked>,

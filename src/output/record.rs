@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::recipe::Recipe;
 use crate::config::{CheckName, Platform, Settings};
+use crate::distro::PORT_MARK;
 use crate::state::{
     AgentState, ArchFinding, Artifact, AuditEntry, Checks, Detected, Ending, Escalation, Failure, Fix, FixOutcome,
     Handover, Locked, MachineProfile, ModelRecord, Optimization, PackageTests, Plan, Product, Seconds, SourceInfo,
@@ -199,6 +200,7 @@ impl Record {
 
     /// None until the port has a source and a plan.
     pub fn recipe(&self) -> Option<Recipe> {
+        let named = self.ports.iter().filter(|port| self.dependencies.contains(&format!("{PORT_MARK}{}", port.name)));
         Some(Recipe {
             format_version: Recipe::FORMAT,
             name: self.repo_name.clone(),
@@ -209,6 +211,7 @@ impl Record {
             plan: self.build_plan.clone()?,
             packages: self.dependencies.clone(),
             ports: self.ports.clone(),
+            built_on: Some(named.map(|port| (port.name.clone(), port.key())).collect()),
             lock: self.lock.clone(),
             patch: self.patch.clone(),
             patched_files: self.patches_generated.clone(),

@@ -57,6 +57,12 @@ pub struct Summary {
     /// The file names of the libraries and headers that later ports can use.
     #[serde(default)]
     pub provides: Vec<String>,
+    /// Changes whenever what it installs may. None if it installs nothing.
+    #[serde(default)]
+    pub port_key: Option<String>,
+    /// The key of each earlier port below it, by name.
+    #[serde(default)]
+    pub built_on: BTreeMap<String, String>,
     #[serde(default)]
     pub features_off: Vec<String>,
     /// For a replay: how the system differs from the one that the recipe locks.
@@ -185,6 +191,8 @@ impl Summary {
             runtime_packages: product.depends.into_iter().map(|dependency| dependency.package).collect(),
             glibc: product.glibc,
             provides: provides.into_iter().take(MAX_PROVIDED).map(|path| split(path).1.to_owned()).collect(),
+            port_key: product.install.and_then(|_| port.recipe()).map(|recipe| recipe.key()),
+            built_on: port.ports.iter().map(|recipe| (recipe.name.clone(), recipe.key())).collect(),
             features_off: port.features_off.clone(),
             drift: Vec::new(),
             handover: port.handover.clone(),

@@ -14,6 +14,11 @@ use crate::distro::{Arch, Follow, Selection};
 use crate::support::{Context, Result, files, holds};
 
 const COMPILER: &str = include_str!("../../data/compile_cache/compiler.sh");
+/// What `COMPILER` has ccache run, by path.
+const WRAPPERS: [(&str, &str); 2] = [
+    (".host/usr/bin/cached-preprocess", include_str!("../../data/compile_cache/preprocess.sh")),
+    (".host/usr/bin/cached-compile", include_str!("../../data/compile_cache/compile.sh")),
+];
 const RUSTC: &str = include_str!("../../data/compile_cache/rustc.sh");
 const RUSTC_PATH: &str = ".host/usr/bin/cached-rustc";
 
@@ -32,8 +37,9 @@ pub(super) async fn tools(systems: &Systems, system: &System) -> Result<Option<P
         return Ok(None);
     };
     let packages = Vec::from_iter(selection.packages().cloned());
-    let identity = (image.id(), COMPILER, RUSTC, Vec::from_iter(packages.iter().map(|package| &package.checksum)));
-    let folder = systems.cache.join("layers").join(&files::sha256(format!("{identity:?}"))[..32]);
+    let checksums = Vec::from_iter(packages.iter().map(|package| &package.checksum));
+    let id = &files::sha256(format!("{:?}", (image.id(), COMPILER, WRAPPERS, RUSTC, checksums)))[..32];
+    let folder = systems.cache.join("layers").join(id);
     holds::hold(&systems.cache, &folder)?;
     files::ensure_folder(&folder, async |part| {
         let adopted = store::unpack_all(&systems.archive, &systems.cache, packages, Some(host)).await?;
@@ -52,11 +58,9 @@ pub(super) async fn tools(systems: &Systems, system: &System) -> Result<Option<P
                 let (driver, real) =
                     (format!("usr/bin/{}-{name}-14", system.arch.triple), format!("usr/bin/cached-{name}"));
                 fs::hard_link(native(image).join(&driver), part.join(&real))?;
-                write(
-                    part.join(driver),
-                    &COMPILER.replace("@REAL@", &format!("/{real}")).replace("@IMAGE@", &image.id()),
-                )?;
+                write(part.join(driver), &COMPILER.replace("@REAL@", &format!("/{real}")).replace("@TOOLS@", id))?;
             }
+            WRAPPERS.iter().try_for_each(|(path, text)| write(part.join(path), text))?;
             if has_cargo { write(part.join(RUSTC_PATH), RUSTC) } else { Ok(()) }
         };
         assemble().context("cannot set up the compile cache")
@@ -66,9 +70,10 @@ pub(super) async fn tools(systems: &Systems, system: &System) -> Result<Option<P
 }
 
 pub(super) fn variables(cache: &CompileCache, system: &System, tools: &Path) -> Vec<(&'static str, String)> {
-    // Nor does Go notice that a system header has changed.
+    // Go does not notice that a system header has changed.
     let system = system.layers.last().map(Layer::id).unwrap_or_default();
-    let go = (cache.suits_go && cache.keeps_writes()).then(|| ("GOCACHE", format!("{MOUNT}/go-{system}")));
-    let rust = tools.join(RUSTC_PATH).exists().then(|| ("CARGO_BUILD_RUSTC_WRAPPER", format!("/{RUSTC_PATH}")));
+    let go = (cache.scope.go && cache.keeps_writes()).then(|| ("GOCACHE", format!("{MOUNT}/go-{system}")));
+    let rust = (cache.scope.crates && tools.join(RUSTC_PATH).exists())
+        .then(|| ("CARGO_BUILD_RUSTC_WRAPPER", format!("/{RUSTC_PATH}")));
     go.into_iter().chain(rust).collect()
 }

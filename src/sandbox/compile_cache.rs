@@ -19,25 +19,20 @@ const TRIM_INTERVAL: Duration = Duration::from_secs(600);
 #[derive(Debug, Clone)]
 pub struct CompileCache {
     folder: PathBuf,
-    /// Go's cache misses a change to a header of another folder.
-    pub(super) suits_go: bool,
+    pub(super) scope: CacheScope,
     is_sealed: Rc<Cell<bool>>,
 }
 
-/// The cache as one sandbox stands to it.
-pub struct CacheView {
-    /// A folder that no command can reach.
-    pub configured: PathBuf,
-    /// Names all that is installed.
-    pub system: String,
-    /// The build's `SOURCE_DATE_EPOCH`.
-    pub epoch: i64,
-    pub keeps_writes: bool,
+/// Which caches are used besides ccache. Only its key covers the content of every input.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct CacheScope {
+    pub go: bool,
+    pub crates: bool,
 }
 
 impl CompileCache {
     /// Each origin has its own, since a build can write whatever it likes there.
-    pub fn open(cache: &Path, origin: &str, limit_bytes: u64, suits_go: bool) -> Result<Self> {
+    pub fn open(cache: &Path, origin: &str, limit_bytes: u64, scope: CacheScope) -> Result<Self> {
         let folder = cache.join(PART).join(&files::sha256(origin)[..32]);
         holds::hold(cache, &folder)?;
         files::create_dir(&folder.join(OBJECTS))?;
@@ -50,7 +45,7 @@ impl CompileCache {
             files::write_atomic(&stamp, b"")?;
             trim(cache, limit_bytes)?;
         }
-        Ok(Self { folder, suits_go, is_sealed: Rc::default() })
+        Ok(Self { folder, scope, is_sealed: Rc::default() })
     }
 
     /// From now on, what a command writes there is thrown away: a model must not plant an object for the replay.
@@ -61,10 +56,6 @@ impl CompileCache {
     /// What commands see at `MOUNT`.
     pub(super) fn objects(&self) -> PathBuf {
         self.folder.join(OBJECTS)
-    }
-
-    pub(super) fn view(&self, system: String, epoch: i64) -> CacheView {
-        CacheView { configured: self.folder.join("configured"), system, epoch, keeps_writes: self.keeps_writes() }
     }
 
     pub(super) fn keeps_writes(&self) -> bool {
@@ -94,7 +85,7 @@ mod tests {
     #[test]
     fn past_the_limit_the_oldest_go_but_not_one_in_use() {
         let cache = tempfile::tempdir().unwrap();
-        let in_use = CompileCache::open(cache.path(), "a", 0, false).unwrap().folder;
+        let in_use = CompileCache::open(cache.path(), "a", 0, CacheScope::default()).unwrap().folder;
         fs::write(in_use.join("object"), [0; 10]).unwrap();
         for (name, used) in [("old", 1), ("new", 2)] {
             files::write_atomic(&cache.path().join(PART).join(name).join("object"), &vec![0; 100_000]).unwrap();

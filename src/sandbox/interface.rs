@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::compile_cache::{CacheView, CompileCache};
+use super::compile_cache::CompileCache;
 use crate::support::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -92,11 +92,6 @@ impl Output {
 pub trait Sandbox {
     /// Where commands see the tree.
     fn mount(&self) -> &str;
-
-    /// None where commands have no compile cache.
-    fn cache(&self) -> Option<CacheView> {
-        None
-    }
 
     /// Makes these, and what they depend on, all that is installed beyond the image. Returns what
     /// the report should say of the resulting system.

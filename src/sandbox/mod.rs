@@ -22,7 +22,7 @@ mod system;
 
 pub use accel::RUNS_EMULATED;
 pub use capture::Log;
-pub use compile_cache::{CacheView, CompileCache};
+pub use compile_cache::{CacheScope, CompileCache};
 pub use embedded::{ENTER_ARGUMENT, enter};
 pub use engine::Engine;
 pub use finding::Finding;

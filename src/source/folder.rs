@@ -125,14 +125,14 @@ impl Listing {
         Ok(hex::encode(hasher.finalize()))
     }
 
-    /// A hash of all that `test` can ask of each entry but its time, and of the contents of the `chosen` files.
-    pub fn fingerprint_of(&self, chosen: impl Fn(&Path) -> bool) -> Result<String> {
+    /// As `fingerprint`, but folders and every mode bit count too.
+    pub fn exact_hash(&self) -> Result<String> {
         let mut hasher = Sha256::new();
         self.for_each("read", |from, path, metadata| {
             let content = match metadata {
                 _ if metadata.is_symlink() => format!("{:?}", fs::read_link(from)?),
-                _ if metadata.is_file() && chosen(path) => files::sha256_of(File::open(from)?)?,
-                _ => (metadata.is_file() && metadata.len() == 0).to_string(),
+                _ if metadata.is_file() => files::sha256_of(File::open(from)?)?,
+                _ => String::new(),
             };
             hasher.update(format!("{:?}", (path, metadata.mode(), content)));
             Ok(())

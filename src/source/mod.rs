@@ -8,6 +8,7 @@ mod download;
 mod fetch;
 mod folder;
 mod git;
+mod history;
 mod ignored;
 mod missed;
 mod name;
@@ -17,20 +18,19 @@ mod spec;
 mod tarball;
 mod tree;
 mod version;
-mod watch;
 
 pub use apply::apply;
 pub use checkout::{Checkout, HandEdits};
 pub use download::{Fetcher, MAX_DOWNLOADS};
 pub use fetch::{fetch, fingerprint};
 pub use folder::Listing;
+pub use history::history_hash;
 pub use missed::left_out_and_missed;
 pub use name::safe_name;
 pub use pypi::normalized as normalized_project;
 pub use spec::SourceSpec;
 pub use tree::{Tree, inside, join, split};
 pub use version::version;
-pub use watch::{Watch, set_times};
 
 #[cfg(test)]
 pub mod fixture;

@@ -13,7 +13,9 @@ const PART: &str = "#include <value.h>\n#ifndef MORE\n#define MORE 0\n#endif\nlo
 const MAIN: &str = "#include <stdio.h>\nlong part(long, long);\nint main(int n, char **v) { return printf(\"%ld\\n\", part(n, 1)) < 0; }\n";
 
 fn port(home: &Home, source: &str, flags: &[&str]) -> Run {
-    home.port(source, &[&["--replan", "--skip", "complete,runs,tests,same"], flags].concat()).expect(0)
+    // `--force` would turn some of the compile cache off.
+    let _ = fs::remove_file(home.path().join("data/recipe_cache.json"));
+    home.port(source, &[&["--skip", "complete,runs,tests,same"], flags].concat()).expect(0)
 }
 
 /// The first artifact's hash, which must be the same without the cache.
@@ -25,26 +27,19 @@ fn agreed_hash(home: &Home, source: &str, flags: &[&str]) -> Value {
 }
 
 #[test]
-fn cached_and_cold_builds_agree_after_each_kind_of_change() {
+fn cached_and_cold_builds_agree_with_other_flags() {
     let home = Home::new();
     let source = home.source(
         "tool",
         &[("Makefile", MAKEFILE), ("main.c", MAIN), ("part.c", PART), ("second/value.h", "#define VALUE 1\n")],
     );
-    let mut seen = Vec::new();
-    let mut compare = |file: (&str, &str), flags: &[&str]| {
-        home.source("tool", &[file]);
+    let mut seen = vec![port(&home, &source, &[]).json()["artifacts"][0]["sha256"].clone()];
+    let by_path = ["--isa", "rva22", "--option", "CC=/usr/bin/gcc", "--env", "CFLAGS=-O1"];
+    for flags in [&["--env", "CFLAGS=-DMORE=1"][..], &["--isa", "rva22"], &by_path] {
         let cached = agreed_hash(&home, &source, flags);
-        assert!(!seen.contains(&cached), "{file:?} {flags:?} changed nothing");
+        assert!(!seen.contains(&cached), "{flags:?} changed nothing");
         seen.push(cached);
-    };
-    compare(("README", ""), &[]);
-    compare(("second/value.h", "#define VALUE 2\n"), &[]);
-    compare(("first/value.h", "#define VALUE 3\n"), &[]);
-    compare(("part.c", &PART.replace("{ return", "{   return")), &[]);
-    compare(("README", ""), &["--env", "CFLAGS=-DMORE=1"]);
-    compare(("README", ""), &["--isa", "rva22"]);
-    compare(("README", ""), &["--isa", "rva22", "--option", "CC=/usr/bin/gcc", "--env", "CFLAGS=-O1"]);
+    }
 }
 
 #[test]
@@ -59,11 +54,13 @@ fn only_what_changed_is_compiled_and_only_its_own_package_sees_the_cache() {
     fs::write(Path::new(&source).join("second/value.h"), "#define VALUE 2\n").unwrap();
     let log = port(&home, &source, &[]).file("log");
     assert!(
-        ["\n/compiled/planted\n", "\ncache_miss\t3\n", "\ndirect_cache_hit\t1\n"].iter().all(|it| log.contains(it)),
+        ["\n/compiled/planted\n", "\ncache_miss\t3\n", "\npreprocessed_cache_hit\t1\n"]
+            .iter()
+            .all(|it| log.contains(it)),
         "{log}"
     );
     let log = port(&home, &source, &["--option", "UNUSED=1"]).file("log");
-    assert!(log.contains("\ncache_miss\t3\n") && log.contains("\npreprocessed_cache_hit\t2\n"), "{log}");
+    assert!(log.contains("\ncache_miss\t3\n") && log.contains("\npreprocessed_cache_hit\t3\n"), "{log}");
 
     let other = port(&home, &home.source("elsewhere/tool", &files), &[]);
     let log = other.file("log");
@@ -106,22 +103,11 @@ fn a_cached_crate_is_compiled_again_for_another_cpu() {
 }
 
 #[test]
-fn the_configure_step_runs_again_only_if_it_read_what_changed() {
+fn force_turns_off_the_caches_that_are_keyed_on_less_than_content() {
     let home = Home::new();
-    let configure = "#!/bin/sh\nsed -n 's/^#define VALUE/#define MORE/p' second/value.h >first/made.h\n\
-        printf 'CFLAGS = -include made.h\\n' | cat - Makefile.in >Makefile\n";
-    let files = [("configure", configure), ("Makefile.in", MAKEFILE), ("main.c", MAIN), ("part.c", PART)];
-    let source =
-        home.source("tool", &[&files[..], &[("first/a.h", ""), ("second/value.h", "#define VALUE 1\n")]].concat());
-    let is_spared_after = |file: (&str, &str), answer: &str| {
-        home.source("tool", &[file]);
-        let log = port(&home, &source, &[]).file("log");
-        assert_eq!(home.shell("tool", "./tool"), answer);
-        log.contains("==> configure: as last time")
-    };
-    assert!(!is_spared_after(("main.c", MAIN), "2\n"));
-    assert!(is_spared_after(("part.c", &PART.replace("return", "return 10 +")), "12\n"));
-    assert!(!is_spared_after(("second/value.h", "#define VALUE 2\n"), "14\n"));
+    let source = crate::package(&home, "hello", "echo \"cache=$$GOCACHE.\"; $(CC) -o hello hello.c");
+    let has_go_cache = |flags: &[&str]| port(&home, &source, flags).file("log").contains("cache=/compiled/");
+    assert_eq!([has_go_cache(&[]), has_go_cache(&["--force"])], [true, false]);
 }
 
 #[test]

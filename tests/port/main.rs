@@ -23,6 +23,7 @@ mod processes;
 mod proxy;
 mod recipes;
 mod released;
+mod stale;
 mod steer;
 mod wheels;
 mod zip;

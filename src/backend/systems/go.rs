@@ -16,9 +16,18 @@ const CREATE_VENDOR: &str = "go mod tidy && go mod vendor";
 
 pub struct Go;
 
-pub fn uses_cgo(source: &Tree) -> bool {
-    let texts = source.files().iter().filter(|path| path.ends_with(".go")).filter_map(|path| source.text(path));
-    texts.into_iter().any(|text| regex!(r#"(?m)^\s*(import\s*\(?\s*)?"C""#).is_match(&text))
+/// Go's cache misses a change to a file that cgo or assembly includes, but for the headers of their own folder.
+pub fn is_cacheable(source: &Tree) -> bool {
+    let any = |endings: &[&str], test: &dyn Fn(&str) -> bool| {
+        let files = source.files().iter().filter(|path| endings.iter().any(|ending| path.ends_with(ending)));
+        files.filter_map(|path| source.text(path)).any(|text| test(&text))
+    };
+    let includes_unseen = |text: &str| {
+        let mut includes = regex!(r#"#\s*include\s*"([^"]*)""#).captures_iter(text);
+        includes.any(|name| name[1].contains('/') || !name[1].ends_with(".h"))
+    };
+    !(any(&[".go"], &|text| regex!(r#"(?m)^\s*(import\s*\(?\s*)?"C""#).is_match(text))
+        || any(&[".s"], &|_| true) && any(&[".s", ".h"], &includes_unseen))
 }
 
 impl Backend for Go {

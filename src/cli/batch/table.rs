@@ -87,11 +87,11 @@ impl Observer for Table {
         self.rows.suspend(|| to_stderr(&format!("{status:10} {}", row(outcome, self.width))));
     }
 
-    fn again(&self, entry: &Entry, library: &Outcome) {
-        self.failed.set(self.failed.get().saturating_sub(1));
+    fn again(&self, earlier: &Outcome, library: &Outcome) {
+        self.failed.set(self.failed.get().saturating_sub(usize::from(!earlier.passed())));
         self.total.inc_length(1);
         self.rows
-            .suspend(|| to_stderr(&format!("{:10} {}, now that {} is ported", "AGAIN", entry.label, library.label)));
+            .suspend(|| to_stderr(&format!("{:10} {}, now that {} is ported", "AGAIN", earlier.label, library.label)));
     }
 
     fn warned(&self, error: &Error) {

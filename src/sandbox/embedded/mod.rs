@@ -19,8 +19,8 @@ use launch::{Launch, Share};
 
 use super::capture::Capture;
 use super::environment::{DOWNLOADS, EXPORT, Environment};
-use super::system::{Layer, System, Systems};
-use super::{Access, CacheView, Command, Flavor, Log, Output, Place, Sandbox, network};
+use super::system::{System, Systems};
+use super::{Access, Command, Flavor, Log, Output, Place, Sandbox, network};
 use super::{cached_tools, compile_cache};
 use crate::config::Limits;
 use crate::config::variables;
@@ -108,12 +108,6 @@ impl Embedded {
 impl Sandbox for Embedded {
     fn mount(&self) -> &str {
         &self.mount
-    }
-
-    fn cache(&self) -> Option<CacheView> {
-        let (cache, tools) = self.place.compile_cache.as_ref().zip(self.cache_tools.as_ref())?;
-        let layers = Vec::from_iter(self.system.layers.iter().map(Layer::id));
-        Some(cache.view(format!("{:?}", (layers, tools, self.flavor, &self.mount)), self.place.epoch))
     }
 
     async fn set_packages(&mut self, packages: &[String]) -> Result<Vec<String>> {
