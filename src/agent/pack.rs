@@ -1,5 +1,7 @@
 //! `--package`: writes the file for the package manager, and keeps it only if it installs and runs.
 
+mod clashes;
+
 use std::path::PathBuf;
 
 use super::chain;
@@ -23,7 +25,7 @@ pub async fn package_file(record: &Record, state: &mut AgentState, run: &mut Run
 
     let depends =
         |recipe: &Recipe| recipe.product.iter().flat_map(|product| product.depends.clone()).collect::<Vec<_>>();
-    let (mut all, mut written) = (depends(&recipe), Vec::new());
+    let (mut all, mut parts) = (depends(&recipe), vec![(&recipe, archive.clone())]);
     files::remove_tree(&scratch)?;
     // Each port stands after those that it needs.
     for port in record.ports.iter().rev() {
@@ -31,17 +33,26 @@ pub async fn package_file(record: &Record, state: &mut AgentState, run: &mut Run
             |it: &Dependency| it.is_port && port.product.as_ref().is_some_and(|own| own.package == it.package);
         if all.iter().any(is_this) {
             all.extend(depends(port));
-            let archive = port.ported(folders.chain(&record.platform)).archive(Arch::RISCV64);
-            written.insert(0, installable::write(port, &archive, &scratch)?);
+            parts.insert(0, (port, port.ported(folders.chain(&record.platform)).archive(Arch::RISCV64)));
         }
     }
-    written.push(installable::write(&recipe, &archive, &scratch)?);
 
     let packages = all.into_iter().filter(|it| !it.is_port).map(|it| it.package).collect();
     let setup = Setup { packages, steering: record.steering.clone(), ..Setup::default() };
-    let contents = staged::list(&archive).context("cannot read what it installs")?;
     let mut site = run.workshop()?.scratch_site("side", flavor(state)).await?;
-    let seen = installed::prove(&mut site, &setup, &written, &contents).await?;
+    let (mut written, mut contents, mut all_conflicts) = (Vec::new(), Vec::new(), Vec::new());
+    for (port, archive) in parts {
+        let refusal = format!("the package of {} is not safe to install", port.name);
+        let conflicts = clashes::conflicts(&archive, &setup.packages, run).await.context(&refusal)?;
+        contents = staged::list(&archive).context("cannot read what it installs")?;
+        clashes::refuse_overwrites(&mut site, &setup, &contents).await.context(&refusal)?;
+        written.push(installable::write(port, &conflicts, &archive, &scratch)?);
+        all_conflicts.extend(conflicts);
+    }
+    let mut seen = installed::prove(&mut site, &setup, &written, &contents).await?;
+    if !all_conflicts.is_empty() {
+        seen += &format!(". It conflicts with {}, whose libraries it would shadow", all_conflicts.join(", "));
+    }
     let mut kept = PathBuf::new();
     for file in written {
         kept = folders.packages().join(file.file_name().unwrap_or_default());

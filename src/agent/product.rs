@@ -1,12 +1,13 @@
 //! Makes a finished build into something to install: the staged tree, and what it needs at run time.
 
+mod naming;
+
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::PathBuf;
 
 use super::run::{Run, catalog};
 use crate::backend::systems::python;
-use crate::config::Platform;
 use crate::distro::{Arch, staged};
 use crate::source::{self, Tree, split};
 use crate::state::{AgentState, Artifact, Dependency, Evidence, Installed, Product, Role, Setup, Staging};
@@ -127,14 +128,10 @@ async fn interpreters(staged: &Tree, files: &[Installed], setup: &Setup, run: &R
 async fn name(product: &mut Product, setup: &Setup, state: &AgentState, run: &Run<'_>) -> Result<()> {
     let name = state.name.to_ascii_lowercase().replace('_', "-").trim_matches(['-', '.']).to_owned();
     let is_taken = name.len() < 2 || !run.archive.packages(Arch::RISCV64).await?.candidates(&name).is_empty();
-    product.package = if is_taken { format!("{name}-port").trim_start_matches('-').to_owned() } else { name };
+    let wanted = if is_taken { format!("{name}-port").trim_start_matches('-').to_owned() } else { name };
+    product.package = naming::claim(&wanted, &state.name, &run.settings.folders, run.progress)?;
     let source = Tree::open(&run.checkout.pristine())?;
     let version = state.source.as_ref().map(|info| source::version(info, &source, &setup.dir)).unwrap_or_default();
-    product.version = match run.settings.platform {
-        Platform::Debian => format!("{version}-1"),
-        Platform::Alpine => {
-            format!("{}-r0", regex!(r"^[0-9]+(\.[0-9]+)*").find(&version).map_or("0", |it| it.as_str()))
-        }
-    };
+    product.version = naming::version(&version, run.settings.platform, jiff::Timestamp::now());
     Ok(())
 }

@@ -18,7 +18,11 @@ impl Linkage {
     /// Empty for any other file.
     pub fn of(file: &Path) -> Self {
         let bytes = file.metadata().ok().filter(|it| it.len() <= MAX_BYTES).and_then(|_| std::fs::read(file).ok());
-        let Some(elf) = bytes.as_deref().and_then(|bytes| Elf::parse(bytes).ok()) else { return Self::default() };
+        Self::of_bytes(&bytes.unwrap_or_default())
+    }
+
+    pub fn of_bytes(bytes: &[u8]) -> Self {
+        let Ok(elf) = Elf::parse(bytes) else { return Self::default() };
         let needs = elf.verneed.iter().flatten().flat_map(|need| Vec::from_iter(need.iter().map(|it| it.vna_name)));
         let glibc = needs.filter_map(|name| elf.dynstrtab.get_at(name)?.strip_prefix("GLIBC_"));
         Self {

@@ -1,5 +1,5 @@
 //! Which package holds a file, from Debian's `Contents` index. Only files that a build can ask
-//! for are kept.
+//! for, and shared libraries, are kept.
 
 use std::io::BufRead;
 
@@ -24,7 +24,7 @@ pub struct FileIndex([Table; 2]);
 impl DebianArchive {
     pub async fn files(&self) -> Result<FileIndex> {
         let table =
-            async |arch: &str| self.table(&DEBIAN.suite, &format!("main/Contents-{arch}.gz"), "files1", digest).await;
+            async |arch: &str| self.table(&DEBIAN.suite, &format!("main/Contents-{arch}.gz"), "files2", digest).await;
         Ok(FileIndex([table(Arch::RISCV64.debian).await?, table("all").await?]))
     }
 }
@@ -49,6 +49,15 @@ impl FileIndex {
         holders
     }
 
+    /// The packages with a shared library of this name where the dynamic linker finds it.
+    pub fn packages_with_library(&self, name: &str) -> Vec<String> {
+        let holders = self.ending_in(name).into_iter();
+        holders
+            .filter(|it| it.path.strip_prefix("usr/lib/").is_some_and(is_system_library))
+            .map(|it| it.package)
+            .collect()
+    }
+
     pub fn macro_files(&self) -> Vec<Holder> {
         self.named(MACRO_FILES_KEY)
     }
@@ -62,7 +71,11 @@ fn is_wanted(path: &str) -> bool {
         Some(("include", rest)) => !rest.starts_with("wine/"),
         Some(("lib", rest)) => match rest.strip_prefix("python3/dist-packages/") {
             Some(module) => module.matches('/').count() <= usize::from(module.ends_with("/__init__.py")),
-            None => matches!(ending, "so" | "a" | "pc" | "cmake" | "pm" | "h" | "hpp" | "sh") || rest.contains("/bin/"),
+            None => {
+                matches!(ending, "so" | "a" | "pc" | "cmake" | "pm" | "h" | "hpp" | "sh")
+                    || rest.contains("/bin/")
+                    || is_system_library(rest)
+            }
         },
         Some(("share", rest)) => {
             matches!(
@@ -73,6 +86,12 @@ fn is_wanted(path: &str) -> bool {
         }
         _ => false,
     }
+}
+
+/// Whether the dynamic linker finds this file below `usr/lib` by itself.
+fn is_system_library(path: &str) -> bool {
+    let name = path.strip_prefix("riscv64-linux-gnu/").unwrap_or(path);
+    !name.contains('/') && (name.contains(".so.") || name.ends_with(".so"))
 }
 
 pub fn digest(text: &mut dyn BufRead, table: &mut TableWriter) -> std::io::Result<()> {
