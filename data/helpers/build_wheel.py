@@ -57,12 +57,21 @@ def unpack(wheel: Path, log: str) -> None:
 
 def tag(wheel: Path) -> Path:
     """auditwheel brings in the libraries that the wheel needs, and gives it the oldest tag that holds."""
-    if not tool("build", "auditwheel", "repair", f"--wheel-dir={OUTPUT}", wheel):
-        return next(OUTPUT.glob("*.whl"))
-    print("auditwheel cannot vouch for the wheel, so it is tagged for this system alone")
-    for partial in OUTPUT.glob("*.whl"):
-        partial.unlink()
-    if tool("build", "wheel", "tags", "--remove", f"--platform-tag=linux_{os.uname().machine}", shutil.copy(wheel, OUTPUT)):
+    if tool("build", "auditwheel", "repair", f"--wheel-dir={OUTPUT}", wheel):
+        print("auditwheel cannot vouch for the wheel, so it is tagged for this system alone")
+        for partial in OUTPUT.glob("*.whl"):
+            partial.unlink()
+        return tag_as_local(Path(shutil.copy(wheel, OUTPUT)))
+    repaired = next(OUTPUT.glob("*.whl"))
+    # A manylinux or musllinux tag promises that the wheel runs on every riscv64 CPU.
+    if isa := os.environ.get("WHEEL_ISA"):
+        print(f"the wheel needs {isa}, so it is tagged for this system alone")
+        return tag_as_local(repaired)
+    return repaired
+
+
+def tag_as_local(wheel: Path) -> Path:
+    if tool("build", "wheel", "tags", "--remove", f"--platform-tag=linux_{os.uname().machine}", wheel):
         sys.exit("error: the wheel could not be tagged")
     return next(OUTPUT.glob("*.whl"))
 

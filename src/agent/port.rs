@@ -93,7 +93,8 @@ async fn port_as(
     {
         progress.warn(format!("the next port may take this build's files for your edits: {error}"));
     }
-    let written = output::write(&record, folders)?;
+    let for_ubuntu = settings.is_for_ubuntu.then(|| record.clone().for_ubuntu());
+    let written = output::write(for_ubuntu.as_ref().unwrap_or(&record), folders)?;
     if record.source.is_none() {
         SourceSpec::release_unused_name(name, folders)?;
     }
@@ -103,6 +104,7 @@ async fn port_as(
     if let Err(error) = stored.and_then(|()| chain::store(folders, &record)) {
         progress.warn(format!("the port was not added to the recipe cache: {error}"));
     }
+    let record = for_ubuntu.unwrap_or(record);
     let mut summary = Summary::of(&record, &written, folders, cache_hit);
     if !settings.package || record.build_status != BuildStatus::Success {
         return Ok(summary);

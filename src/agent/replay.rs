@@ -39,7 +39,10 @@ pub async fn replay(
         _ = interrupt => Ok(()),
     };
     state.seconds.total = started.elapsed().as_secs_f64();
-    let record = Record::of(&state, state.trials.len().checked_sub(1), Vec::new(), settings);
+    let mut record = Record::of(&state, state.trials.len().checked_sub(1), Vec::new(), settings);
+    if settings.is_for_ubuntu {
+        record = Record { product: recipe.product.clone(), ports: recipe.ports.clone(), ..record }.for_ubuntu();
+    }
     let (tree, log) = (Some(run.checkout.tree().to_owned()), Some(settings.folders.log(&label)));
     let is_comparable = !recipe.lock.is_empty() && !state.lock.is_empty();
     let drift = if is_comparable { lock::drift(&recipe.lock, &state.lock) } else { Vec::new() };

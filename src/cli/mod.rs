@@ -136,11 +136,11 @@ async fn run(Cli { command, global }: Cli, printer: &Printer) -> Result<u8> {
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { dir } => manual::man_pages(&dir),
         Command::Batch(options) => batch::run(&options, &global, printer).await,
-        Command::Replay { recipe, options } => {
+        Command::Replay { recipe, env, options } => {
             let (settings, interrupt) = (settings::for_sandbox(&global, &options)?, interruption()?);
             let _in_use = use_cache()?;
             Ok(conclude(
-                &agent::replay(Recipe::load(&recipe)?, &settings, &progress, interrupt).await?,
+                &agent::replay(Recipe::load(&recipe)?.with_values(&env)?, &settings, &progress, interrupt).await?,
                 &global,
                 printer,
             ))

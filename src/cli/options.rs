@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::config::{CheckName, EngineChoice, Platform, Target, Wishes};
+use crate::config::{CheckName, EngineChoice, Target, Wishes};
 
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Global options")]
@@ -22,11 +22,22 @@ pub struct GlobalOptions {
     pub verbose: bool,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum PlatformChoice {
+    /// glibc
+    #[value(alias = "auto")]
+    Debian,
+    /// Builds on Debian, and verifies only what the glibc of Ubuntu 24.04 can run
+    Ubuntu,
+    /// musl
+    Alpine,
+}
+
 #[derive(Debug, Clone, Args)]
 pub struct SandboxOptions {
-    /// The distribution in the sandbox; ubuntu shares Debian's profile
+    /// The distribution that the port is for
     #[arg(long, env = "ATESOR_PLATFORM", default_value = "debian", ignore_case = true)]
-    pub platform: Platform,
+    pub platform: PlatformChoice,
 
     /// Where builds run
     #[arg(long, env = "ATESOR_TARGET", default_value = "qemu", ignore_case = true)]

@@ -7,10 +7,10 @@ use std::time::Duration;
 use etcetera::BaseStrategy;
 
 use super::forward;
-use super::options::{GlobalOptions, PortOptions, SandboxOptions, TuneOptions, dollars};
+use super::options::{GlobalOptions, PlatformChoice, PortOptions, SandboxOptions, TuneOptions, dollars};
 use crate::config::Tuning;
 use crate::config::variables;
-use crate::config::{Folders, Limits, Settings, Target};
+use crate::config::{Folders, Limits, Platform, Settings, Target};
 use crate::support::text::regex;
 use crate::support::{Context, Error, Result};
 
@@ -72,7 +72,8 @@ pub fn for_sandbox(global: &GlobalOptions, options: &SandboxOptions) -> Result<S
     let usual =
         Settings::new(folders_of(global, options.target)?, limits, Duration::from_secs(options.command_timeout.into()));
     Ok(Settings {
-        platform: options.platform,
+        platform: if options.platform == PlatformChoice::Alpine { Platform::Alpine } else { Platform::Debian },
+        is_for_ubuntu: options.platform == PlatformChoice::Ubuntu,
         target: options.target,
         board: variables::get("ATESOR_SSH_HOST").or(variables::get("ATESOR_SSH_HOSTNAME")).map(str::to_owned),
         engine: options.engine,

@@ -17,6 +17,8 @@ pub struct Settings {
     /// What the user calls the port, if not after its source.
     pub name: Option<String>,
     pub platform: Platform,
+    /// The result is for Ubuntu, though it is built on Debian.
+    pub is_for_ubuntu: bool,
     pub target: Target,
     /// The ssh host of the native target.
     pub board: Option<String>,
@@ -71,6 +73,7 @@ impl Settings {
             folders,
             name: None,
             platform: Platform::Debian,
+            is_for_ubuntu: false,
             target: Target::Qemu,
             board: None,
             engine: EngineChoice::Auto,
@@ -112,7 +115,7 @@ pub struct Limits {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Platform {
-    /// glibc; `ubuntu` means the same
+    /// glibc
     #[default]
     #[value(alias = "ubuntu", alias = "auto")]
     #[serde(alias = "ubuntu")]

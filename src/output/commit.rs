@@ -13,9 +13,10 @@ const MAX_FILES: usize = 8;
 /// As MIME has it.
 const BASE64_LINE: usize = 76;
 
-pub fn render(port: &Record) -> Vec<u8> {
+/// `edit` gets the message, without the patch.
+pub fn render(port: &Record, edit: impl FnOnce(String) -> String) -> Vec<u8> {
     let (subject, body) = message(port);
-    let body = [body.as_bytes(), b"---\n", &port.patch].concat();
+    let body = [edit(body).as_bytes(), b"---\n", &port.patch].concat();
     // `git am` would drop the carriage returns of a plain mail.
     let (encoding, body) = match std::str::from_utf8(&body) {
         Ok(text) if !text.contains(['\r', '\0']) => ("8bit", body),
@@ -126,7 +127,7 @@ mod tests {
                 (vec!["a.c".to_owned()], "/workspace/repos/tool/a.c:1: no\n---\ndiff --git a/x b/x".to_owned());
             port.evidence = format!("{} --- a/x the end", "long ".repeat(14));
             std::fs::write(dir.path().join("a.c"), format!("old{end}")).unwrap();
-            std::fs::write(dir.path().join("mail"), render(&port)).unwrap();
+            std::fs::write(dir.path().join("mail"), render(&port, |message| message)).unwrap();
             let git = "git -c user.name=a -c user.email=a@example.org";
             let log = sh(
                 dir.path(),

@@ -22,12 +22,16 @@ pub const OPTIMIZED: &str = "optimized";
 pub const STAGED: &str = "staged";
 
 /// What went into the zip.
+#[derive(Default)]
 pub struct Contents {
     pub source_root: String,
     /// The SHA-256 of the recipe's files and the patch.
     pub files: BTreeMap<String, String>,
     pub logs: Vec<String>,
     pub omitted: Vec<Omitted>,
+    /// The entries that are left out because they hold a secret.
+    pub withheld_files: Vec<String>,
+    pub withheld_variables: Vec<String>,
 }
 
 /// A symlink that leads out of its tree, a special or unreadable file, or one whose name a zip cannot safely hold.
@@ -41,7 +45,7 @@ impl Contents {
     pub fn new(name: &str) -> Self {
         let taken = [NAME, RECIPE, RECIPE_JSON, SCRIPT, PATCH, COMMIT, OPTIMIZED, STAGED].contains(&name);
         let source_root = if taken { format!("{name}-source") } else { name.to_owned() };
-        Self { source_root, files: BTreeMap::new(), logs: Vec::new(), omitted: Vec::new() }
+        Self { source_root, ..Self::default() }
     }
 }
 
@@ -75,6 +79,7 @@ pub fn of(port: &Record, contents: &Contents, now: Timestamp) -> Value {
         "logs_in_zip": contents.logs,
         "sha256": contents.files,
         "omitted": contents.omitted,
+        "withheld": { "files": contents.withheld_files, "variables": contents.withheld_variables },
         "verification": verification,
         "artifacts": port.curated_artifacts.iter().map(|it| artifact(it, contents)).collect::<Vec<_>>(),
         "checks": port.checks,
@@ -89,10 +94,11 @@ pub fn of(port: &Record, contents: &Contents, now: Timestamp) -> Value {
     });
     if let Some(result) = &port.optimization {
         let in_zip = |it: &Artifact| json!({ "path_in_zip": format!("{OPTIMIZED}/{}", it.path), "sha256": it.sha256 });
+        let is_packed = |it: &&Artifact| !contents.withheld_files.contains(&format!("{OPTIMIZED}/{}", it.path));
         manifest["schema_version"] = json!(SCHEMA_WITH_OPTIMIZATION);
         manifest["machine"] = json!(port.machine_profile);
         manifest["optimization"] = json!(Optimization { folder: None, ..result.clone() });
-        manifest["optimization"]["artifacts"] = result.artifacts.iter().map(in_zip).collect();
+        manifest["optimization"]["artifacts"] = result.artifacts.iter().filter(is_packed).map(in_zip).collect();
     }
     manifest
 }
@@ -104,11 +110,14 @@ fn artifact(artifact: &Artifact, contents: &Contents) -> Value {
         ArtifactKind::Archive => "library_static",
         ArtifactKind::Shared => "library_shared",
     };
-    let in_zip = !path.starts_with('/') && !contents.omitted.iter().any(|omitted| omitted.path == *path);
+    let path_in_zip = format!("{}/{path}", contents.source_root);
+    let in_zip = !path.starts_with('/')
+        && !contents.omitted.iter().any(|omitted| omitted.path == *path)
+        && !contents.withheld_files.contains(&path_in_zip);
     let mut entry =
         json!({ "path": path, "type": kind, "arch": arch, "abi": abi, "size": size, "role": role, "in_zip": in_zip });
     if in_zip {
-        entry["path_in_zip"] = json!(format!("{}/{path}", contents.source_root));
+        entry["path_in_zip"] = json!(path_in_zip);
         entry["sha256"] = json!(sha256);
     }
     entry

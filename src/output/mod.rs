@@ -17,6 +17,8 @@ mod report;
 mod script;
 mod sections;
 mod summary;
+mod ubuntu;
+mod withheld;
 pub mod workspace_files;
 mod write;
 

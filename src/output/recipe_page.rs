@@ -69,9 +69,22 @@ fn instructions(page: &mut Page, recipe: &Recipe, patch: Option<&Path>) {
         page.block("bash", &format!("patch -p1 < \"$OUTPUT\"/{}", quote(&patch.to_string_lossy())));
     }
     page.subsection("environment");
+    let withheld = Vec::from_iter(recipe.all_withheld().into_iter().map(str::to_owned));
+    if !withheld.is_empty() {
+        page.paragraph(format!(
+            "The recipe does not hold the values of {}. Export them first, or give each to `atesor replay` with `--env`.",
+            codes(&withheld)
+        ));
+    }
+    let (exports, rest) = recipe.exports_and_plan();
     page.block(
         "bash",
-        &format!("export SOURCE_DATE_EPOCH={}\n{}{}", recipe.source.epoch, prelude(plan, None), enter_dir(&plan.dir)),
+        &format!(
+            "export SOURCE_DATE_EPOCH={}\n{exports}{}{}",
+            recipe.source.epoch,
+            prelude(&rest, None),
+            enter_dir(&plan.dir)
+        ),
     );
     for steps in plan.steps.chunk_by(|a, b| a.phase == b.phase) {
         // Every step starts in the plan's folder, wherever the one before went.

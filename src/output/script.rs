@@ -4,10 +4,10 @@ use super::Recipe;
 use crate::build::{enter_dir, prelude};
 use crate::config::Platform;
 use crate::distro::{Ported, Profile};
-use crate::source::safe_name;
+use crate::source::{safe_name, split};
 use crate::state::{Download, Origin, Plan, Step};
 use crate::support::files;
-use crate::support::text::{of_path, quote};
+use crate::support::text::{of_path, quote, regex};
 
 const COMMON: &str = include_str!("../../data/script/common.sh");
 const DEBIAN: &str = include_str!("../../data/script/debian.sh");
@@ -29,6 +29,7 @@ impl Recipe {
         };
         let parts = [
             self.header(manager),
+            self.exports_and_plan().0,
             format!("{COMMON}\n{functions}"),
             self.ports.iter().map(Self::as_dependency).collect(),
             self.source_part(),
@@ -59,11 +60,12 @@ impl Recipe {
         let (marker, install) =
             (Ported::marker(&self.key()), self.product.as_ref().and_then(|it| it.install.as_deref()));
         let script = format!(
-            "{}as_root mkdir -p /usr/local/bin /usr/local/include /usr/local/lib # Removing a package may have taken them.\n\
+            "{}{}as_root mkdir -p /usr/local/bin /usr/local/include /usr/local/lib # Removing a package may have taken them.\n\
              as_root env PATH=\"$PATH\" DESTDIR= sh -ec {}\n\
              if [ -e /etc/ld.so.conf ]; then as_root /sbin/ldconfig; fi\n\
              as_root install -D -m 644 /dev/null {marker}\n",
             self.script(),
+            self.shadow_check(),
             quote(install.unwrap_or("false"))
         );
         // No text holds its own hash.
@@ -72,6 +74,24 @@ impl Recipe {
             "# The port {} is built and installed first.\nif [ ! -e {marker} ]; then\n\
              cat >\"$scratch/port.sh\" <<'{end}'\n{script}{end}\nsh \"$scratch/port.sh\"\nfi\n",
             self.name
+        )
+    }
+
+    /// A library in /usr/local/lib wins over the system's of the same name, for every program.
+    fn shadow_check(&self) -> String {
+        let paths = self.product.iter().flat_map(|product| &product.provides);
+        let library = regex!(r"^/usr/local/lib(/riscv64-linux-gnu)?/[^/]+\.so\.[0-9.]+$");
+        let names = Vec::from_iter(paths.filter(|path| library.is_match(path)).map(|path| split(path).1.to_owned()));
+        if names.is_empty() {
+            return String::new();
+        }
+        format!(
+            "set -- {}\nfor library; do\n    \
+                 for folder in /lib /usr/lib /usr/lib/riscv64-linux-gnu; do\n        \
+                     [ ! -e \"$folder/$library\" ] || fail \"installing $library would shadow the one in $folder\"\n    \
+                 done\n\
+             done\n",
+            words(&names)
         )
     }
 
@@ -182,7 +202,7 @@ impl Recipe {
         format!(
             "export SOURCE_DATE_EPOCH={}\n{}{}{steps}\nprintf 'Built in %s\\n' \"$tree\"\n",
             self.source.epoch,
-            prelude(&Plan { downloaders, ..self.plan.clone() }, None),
+            prelude(&Plan { downloaders, ..self.exports_and_plan().1 }, None),
             enter_dir(&self.plan.dir)
         )
     }

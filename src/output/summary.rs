@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Written;
+use super::package::Packed;
 use crate::config::{Folders, Platform};
 use crate::output::{BuildStatus, PortStatus, Record};
 use crate::source::split;
@@ -44,6 +45,9 @@ pub struct Summary {
     pub package: Option<PathBuf>,
     /// Why `--package` gave no zip for a port that had built.
     pub package_error: Option<String>,
+    /// The variables and the files that the zip leaves out to keep secrets.
+    #[serde(default)]
+    pub withheld: Vec<String>,
     pub deb: Option<PathBuf>,
     pub apk: Option<PathBuf>,
     pub wheel: Option<PathBuf>,
@@ -123,9 +127,9 @@ impl Summary {
         }
     }
 
-    pub fn with_package(self, package: Result<PathBuf>) -> Self {
+    pub fn with_package(self, package: Result<Packed>) -> Self {
         match package {
-            Ok(path) => Self { package: Some(path), ..self },
+            Ok(Packed { path, withheld }) => Self { package: Some(path), withheld, ..self },
             Err(error) => Self {
                 status: PortStatus::Error,
                 reason: format!("the port was built, but its zip was not written: {error}"),
@@ -183,6 +187,7 @@ impl Summary {
             log: None,
             package: None,
             package_error: None,
+            withheld: Vec::new(),
             deb: None,
             apk: None,
             wheel: None,

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::record::Written;
 use super::{commit, recipe_page, report};
-use crate::config::Folders;
+use crate::config::{Folders, Isa};
 use crate::output::{BuildStatus, PortStatus, Record};
 use crate::source::{Tree, split};
 use crate::support::{Context, Result, files};
@@ -27,7 +27,10 @@ pub fn write(port: &Record, folders: &Folders) -> Result<Written> {
     if let Some(path) = &written.patch {
         files::write_atomic(path, &port.patch)?;
         if port.build_status == BuildStatus::Success {
-            files::write_atomic(written.commit.insert(path.with_file_name("commit.mbox")), &commit::render(port))?;
+            files::write_atomic(
+                written.commit.insert(path.with_file_name("commit.mbox")),
+                &commit::render(port, |message| message),
+            )?;
         }
     }
 
@@ -47,7 +50,10 @@ pub fn write(port: &Record, folders: &Folders) -> Result<Written> {
         port.product.as_ref().and_then(|it| it.wheel.as_ref()).filter(|_| port.status() == PortStatus::Verified);
     if let Some((path, bytes)) = wheel.and_then(|path| Some((path, Tree::open(&folders.tree(name)).ok()?.read(path)?)))
     {
-        files::write_atomic(written.wheel.insert(output.join("wheels").join(split(path).1)), &bytes)?;
+        // No tag says which CPU a wheel needs, so `pip --find-links` must not see it beside those for every board.
+        let isa = port.steering.isa();
+        let folder = if isa == Isa::default() { "wheels".to_owned() } else { format!("wheels-{isa}") };
+        files::write_atomic(written.wheel.insert(output.join(folder).join(split(path).1)), &bytes)?;
     }
 
     files::write_json(&written.state, &StateFile::of(port, page))?;

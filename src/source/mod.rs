@@ -4,6 +4,7 @@ mod apply;
 mod browser;
 mod checkout;
 mod clone;
+mod credentials;
 mod download;
 mod fetch;
 mod folder;
@@ -21,6 +22,7 @@ mod version;
 
 pub use apply::apply;
 pub use checkout::{Checkout, HandEdits};
+pub use credentials::{credentials, credentials_in, is_credentials_file};
 pub use download::{Fetcher, MAX_DOWNLOADS};
 pub use fetch::{fetch, fingerprint};
 pub use folder::Listing;

@@ -15,6 +15,7 @@ install:
 \tinstall -m 755 libtally.so.1 $(DESTDIR)/usr/local/lib
 \tln -s libtally.so.1 $(DESTDIR)/usr/local/lib/libtally.so
 \tinstall -m 644 tally.h /usr/local/include
+\tinstall -D -m 644 tally.h /etc/tally/tally.conf
 \tinstall -D -m 640 tally.h $(DESTDIR)/usr/local/share/tally/private
 ";
 
@@ -40,7 +41,7 @@ fn a_library_and_a_program_on_it_install_from_their_debs_and_replay_elsewhere() 
     let [library, program] = library_and_program(&home);
     let first = home.port(&library, &["--option", "STEP=7", "--package"]).expect(0).json();
     let listing = "find . ! -type d -printf '%p %m %l\\n' | sort";
-    let wanted = "./usr/local/include/tally.h 644 \n./usr/local/lib/libtally.so 777 libtally.so.1\n\
+    let wanted = "./etc/tally/tally.conf 644 \n./usr/local/include/tally.h 644 \n./usr/local/lib/libtally.so 777 libtally.so.1\n\
                   ./usr/local/lib/libtally.so.1 755 \n./usr/local/share/tally/private 640 \n";
     assert_eq!(sh(text(&first, "staged"), listing), wanted);
     assert_eq!(
@@ -90,6 +91,40 @@ fn a_program_that_works_only_in_its_tree_gets_no_deb() {
     ];
     let port = home.port(&home.source("app", &files), &["--package"]).expect(0).json();
     assert!(port["deb"].is_null() && text(&port, "install_check").contains("libown.so"), "{port}");
+}
+
+#[test]
+fn a_deb_never_shadows_or_overwrites_what_the_system_has() {
+    let home = Home::new();
+    let makefile = "all:\n\t$(CC) -shared -Wl,-soname,$(NAME) -o $(NAME) own.c\n\
+                    install:\n\tcp $(NAME) $(DESTDIR)/usr/local/lib\n\t$(MORE)\n";
+    let source = home.source("own", &[("own.c", "int own(void) { return 0; }\n"), ("Makefile", makefile)]);
+    let port = |name: &str, more: &str| {
+        let options = [format!("--option=NAME={name}"), format!("--option=MORE={more}")];
+        home.port(&source, &[&options[0], &options[1], "--skip=same,complete,tests", "--package"]).expect(0).json()
+    };
+    for (name, more, why) in [
+        ("libz.so.1", "true", "libz.so.1 would shadow the one in zlib1g"),
+        ("libown.so.1", "cp own.c /etc/debian_version", "overwrite the system's /etc/debian_version"),
+    ] {
+        let port = port(name, more);
+        assert!(port["deb"].is_null() && text(&port, "install_check").contains(why), "{port}");
+    }
+    // Debian has this library, but the base system does not.
+    let deb = text(&port("libogg.so.0", "true"), "deb").to_owned();
+    assert_eq!(sh(&source, &format!("dpkg-deb -f {deb} Conflicts")), "libogg0\n");
+}
+
+#[test]
+fn a_port_for_ubuntu_is_not_verified_if_it_needs_a_newer_glibc() {
+    let home = Home::new();
+    let main = "#define _GNU_SOURCE\n#include <sched.h>\n#include <stdio.h>\n\
+                int main(void) { void *volatile since_2_41 = sched_getattr; puts(\"hello\"); return !since_2_41; }\n";
+    let source = home.source("new", &[("new.c", main), ("Makefile", "new:\n")]);
+    let port = |flags: &[&str]| home.atesor(&[&["port", &source, "--skip=same,complete,tests"], flags].concat());
+    assert!(!port(&[]).expect(0).stdout.contains("Ubuntu"));
+    let said = port(&["--platform", "ubuntu"]).expect(3).stdout;
+    assert!(said.contains("needs glibc 2.41") && said.contains("recipe cache"), "{said}");
 }
 
 #[test]

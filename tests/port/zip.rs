@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Home, Run};
+use crate::support::{HELLO, Home, Run};
 use crate::{package, stale_package};
 
 fn sh(folder: &Path, script: &str) -> String {
@@ -76,4 +76,25 @@ fn only_a_finished_build_is_packed_and_a_failed_zip_exits_2() {
     fs::remove_file(home.path().join("workspace/packages")).unwrap();
     let (_, manifest) = unpack(&home, &home.port(&empty, &["--package"]).expect(3));
     assert_eq!((&manifest["verification"]["verified"], &manifest["patch_in_zip"]), (&json!(false), &Value::Null));
+}
+
+#[test]
+fn the_zip_holds_no_secret_and_its_recipe_replays_with_the_value() {
+    let home = Home::new();
+    let makefile =
+        "all:\n\ttest $${#TOKEN} = 9\n\techo $(TOKEN) >notes; cp .env copy; cat .env\n\t$(CC) -o hello hello.c\n";
+    let files = [("hello.c", HELLO), ("Makefile", makefile), (".env", "DB_PASSWORD=swordfish9\n")];
+    let flags = ["--env", "TOKEN=hunter2-x", "--env", "CFLAGS=-O1", "--skip", "same,complete,tests", "--package"];
+    let run = home.port(&home.source("hello", &files), &flags).expect(0);
+    let (folder, manifest) = unpack(&home, &run);
+    assert_eq!(sh(&folder, "grep -rla -e hunter2 -e swordfish . || :"), "");
+    let files = ["hello/.env", "hello/copy", "hello/notes"];
+    assert_eq!(manifest["withheld"], json!({ "variables": ["TOKEN"], "files": files }));
+    assert_eq!((&run.json()["withheld"][0], &manifest["artifacts"][0]["in_zip"]), (&json!("TOKEN"), &json!(true)));
+
+    let replay = ["replay", "unpacked/build_recipe.json"];
+    assert!(home.atesor(&replay).expect(1).stderr.contains("--env TOKEN=VALUE"));
+    home.atesor(&[&replay[..], &["--env", "TOKEN=hunter2-x"]].concat()).expect(0);
+    fs::copy(folder.join("build_recipe.sh"), home.path().join("workspace/repos/hello/recipe.sh")).unwrap();
+    home.shell("hello", "unset TOKEN; if sh recipe.sh .; then exit 1; fi; TOKEN=hunter2-x sh recipe.sh .");
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::task::JoinHandle;
 
-use super::overview::{credentials, overview};
+use super::overview::overview;
 use crate::config::Settings;
 use crate::llm::memory::Example;
 use crate::llm::replies::{Reply, Study};
@@ -57,7 +57,7 @@ impl Assistant {
     /// the other roles and the report; they decide nothing.
     pub fn start_analyst(&mut self, package: &str, ways: &[Detected], source: &Tree) {
         let Some(model) = &self.model else { return };
-        model.hide(credentials(source));
+        model.hide(crate::source::credentials(source));
         self.analyst =
             Some(Background::start(model, json!({ "overview": overview(package, ways, source) }), Duration::MAX));
     }

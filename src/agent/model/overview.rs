@@ -1,4 +1,4 @@
-//! What a model is shown of a tree at first, and what it is never shown.
+//! What a model is shown of a tree at first.
 
 use crate::source::{Tree, inside};
 use crate::state::Detected;
@@ -9,19 +9,6 @@ const MAX_NAMES: usize = 60;
 const BUILD_FILE_CHARACTERS: usize = 2500;
 const DOC_CHARACTERS: usize = 2000;
 const OVERVIEW_CHARACTERS: usize = 14_000;
-
-/// The secrets in a folder's `.env` and its kin, which a build's log or a model's tools could show.
-pub fn credentials(source: &Tree) -> impl Iterator<Item = String> {
-    let holds_secrets = regex!(
-        r"(^|/)(\.env[^/]*|[^/]*\.(env|pem|key)|\.(netrc|npmrc|pypirc|git-credentials)|credentials(\.json)?|id_[a-z0-9]+)$"
-    );
-    // The value of a telling name, the password in a URL, or a line of a PEM file.
-    let secret = regex!(
-        r#"(?im)(?:key|token|secret|pass)\w*["']?[ \t=:]+["']?([^\s"']+)|://[^\s:/@]*:([^\s@]+)@|^([a-z0-9+/]{40,}=*)\r?$"#
-    );
-    let texts = source.files().iter().filter(|path| holds_secrets.is_match(path)).filter_map(|path| source.text(path));
-    texts.flat_map(|text| Vec::from_iter(secret.captures_iter(&text).map(|found| found.extract::<1>().1[0].to_owned())))
-}
 
 /// The names at the top of the tree, one a line.
 pub fn top_names(source: &Tree) -> String {

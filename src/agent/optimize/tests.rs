@@ -209,7 +209,7 @@ async fn half_the_work_is_accepted_cached_plotted_and_can_be_built_from_the_reci
     assert!(regex!(r"\| tune1 \(isa\) \| `-march=rv64gc_zba` \| faster \| 0\.\d+ \(0\.\d+ to").is_match(&report));
     assert!(regex!(r"(?m)^second check [ =]*o[ =]+\| +0\.\d+ faster$").is_match(&report), "{report}");
 
-    let zip = output::package::write(&outcome.state, &written, &outcome.folders, None).unwrap();
+    let zip = output::package::write(&outcome.state, &written, &outcome.folders, None).unwrap().path;
     let mut zip = zip::ZipArchive::new(fs::File::open(zip).unwrap()).unwrap();
     let manifest: Value = serde_json::from_reader(zip.by_name("manifest.json").unwrap()).unwrap();
     assert_eq!(manifest["optimization"]["artifacts"], json!([{ "path_in_zip": "optimized/spin", "sha256": accepted }]));
