@@ -24,6 +24,7 @@ pub async fn run(state: &mut AgentState, run: &mut Run<'_>) -> Result<Report> {
     if let Some(attempt) = &state.trials[best].attempt {
         let off = features::off(setup, &attempt.log, run).await?;
         state.features_off = off.iter().map(|feature| format!("{}: {}", feature.name, feature.package)).collect();
+        state.features_off.extend(evidence.features_off.iter().cloned());
     }
     if evidence.verification.status == VerdictStatus::Verified {
         match product::make(setup, &evidence, state, run).await {

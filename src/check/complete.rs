@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use super::delivery::Delivery;
-use super::finding::{Fault, Finding, count};
-use super::mask;
+use super::finding::{Fault, Finding, count, some_of};
+use super::{hidden, mask};
 use crate::backend::knowledge::KNOWLEDGE;
 use crate::distro::Arch;
+use crate::evidence::reading::names_feature;
 use crate::source::{Tree, inside, split};
 use crate::state::{ArtifactKind, Binary, Cause, Setup};
 use crate::support::text::regex;
@@ -45,6 +46,12 @@ pub fn judge(
             details.push(format!("its install step fails, and not on {machine}"));
         }
         lost = lost_symbols(port, twin, machine);
+        let missing = hidden::missing_functions(port, twin);
+        if !missing.is_empty() {
+            let (number, names) = (count(missing.len(), "public function"), missing.iter().map(String::as_str));
+            let detail = format!("it lacks {number} of the {machine} build: {}", some_of(names, ", "));
+            lost.push(Fault::new(detail, None));
+        }
     }
     let against = match (features_off.len(), twin) {
         (0, Some(_)) => format!("all that it has on {machine}"),
@@ -72,9 +79,7 @@ fn only_in<'a>(twin: &'a Delivery, port: &'a Delivery) -> impl Iterator<Item = &
     let names = HashSet::<_>::from_iter(port.manifest.outputs().iter().map(|binary| mask::cpu(split(&binary.path).1)));
     let paths = twin.primary.iter().filter(counts).map(|binary| &binary.path).chain(&twin.scripts);
     paths.filter(move |path| {
-        port.counterpart(path).is_none()
-            && !names.contains(&mask::cpu(split(path).1))
-            && !mask::names_feature(split(path).1)
+        port.counterpart(path).is_none() && !names.contains(&mask::cpu(split(path).1)) && !names_feature(split(path).1)
     })
 }
 

@@ -1,6 +1,7 @@
 //! What a build delivers: its machine code, its wrapper scripts, and what its install step installs.
 
 use std::io::Read;
+use std::path::PathBuf;
 
 use super::mask;
 use crate::backend::systems::python;
@@ -15,6 +16,8 @@ use crate::verify;
 #[derive(Debug, Clone, Default)]
 pub struct Delivery {
     pub manifest: Manifest,
+    /// Where it was built.
+    pub tree: PathBuf,
     /// The file names of the main programs and libraries: those that it installs, or else those that the build files promise.
     pub names: Vec<String>,
     pub primary: Vec<Binary>,
@@ -47,7 +50,7 @@ impl Delivery {
         let primary = verify::primary(&manifest, &site.terms.package, &names);
         let mut scripts = scripts(&built, &site.source(setup)?, &manifest, &names, &site.terms.package);
         scripts.retain(|_| !python::is_used(setup));
-        Ok(Self { manifest, names, primary, scripts, staging })
+        Ok(Self { manifest, tree: site.tree().to_owned(), names, primary, scripts, staging })
     }
 
     /// False for a program that the install step leaves out while it installs another one.

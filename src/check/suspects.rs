@@ -1,30 +1,15 @@
-//! The lines of a source that may make it act otherwise on another CPU.
+//! Whether a source may act otherwise on another CPU.
 
 use regex::Regex;
 
 use crate::source::Tree;
-use crate::support::text::{head, one_line, regex};
-
-const MAX_SHOWN: usize = 3;
+use crate::support::text::regex;
 
 /// Whether the package's own code or build files ask which CPU they are for, or hold code for one.
 pub fn is_tied_to_cpu(source: &Tree) -> bool {
     let for_one_cpu = regex!(r"_(amd64|386|arm64|riscv64)\.go$|\.(s|S|asm)$");
-    own_files(source).any(|path| for_one_cpu.is_match(path)) || lines(source, asks_for_cpu()).next().is_some()
-}
-
-/// As `path:line: text`, the likeliest first.
-pub fn likeliest(source: &Tree) -> Vec<String> {
-    let unportable = regex!(
-        r"\bsyscall\s*\(\s*\d|\bMAP_FIXED|\bc_char\b|\blong double\b|\((unsigned[ a-z]*|u?int\d+_t|int|long|short)\) ?\(?[\w.]+ ?[*/,)]"
-    );
-    // A callee's progress in a `va_list` is lost on riscv64, where it is a pointer and not an array.
-    let takes_va_list = regex!(r"[(,]\s*va_list\s+\w+\s*[,)]");
-    [asks_for_cpu(), unportable, takes_va_list]
-        .into_iter()
-        .flat_map(|pattern| lines(source, pattern))
-        .take(MAX_SHOWN)
-        .collect()
+    own_files(source).any(|path| for_one_cpu.is_match(path))
+        || own_files(source).filter_map(|path| source.text(path)).any(|text| asks_for_cpu().is_match(&text))
 }
 
 fn asks_for_cpu() -> &'static Regex {
@@ -39,12 +24,4 @@ fn own_files(source: &Tree) -> impl Iterator<Item = &String> {
     );
     let generated = regex!(r"(^|/)(Makefile\.in|ltmain\.sh)$");
     source.files().iter().filter(move |path| read.is_match(path) && !generated.is_match(path))
-}
-
-fn lines<'a>(source: &'a Tree, pattern: &'a Regex) -> impl Iterator<Item = String> {
-    own_files(source).flat_map(move |path| {
-        let text = source.text(path).filter(|text| pattern.is_match(text)).unwrap_or_default();
-        let found = text.lines().enumerate().filter(|(_, line)| pattern.is_match(line)).take(MAX_SHOWN);
-        Vec::from_iter(found.map(|(index, line)| one_line(&format!("{path}:{}: {}", index + 1, head(line, 120)))))
-    })
 }

@@ -6,6 +6,7 @@ use crate::output::{PortStatus, Summary, json_name};
 use crate::sandbox::RUNS_EMULATED;
 use crate::state::{
     Artifact, CheckStatus, MachineProfile, Optimization, OptimizationStatus, Role, VerdictStatus, Verification,
+    names_package,
 };
 use crate::support::text::printable;
 
@@ -30,9 +31,12 @@ pub fn of_port(summary: &Summary) -> String {
         let glibc = summary.glibc.as_ref().map(|version| format!(" (glibc {version} or later)")).unwrap_or_default();
         lines.push(row("needs", &(summary.runtime_packages.join(" ") + &glibc)));
     }
-    if !summary.features_off.is_empty() {
-        lines.push(row("off", &format!("{} (to turn one on: --with PACKAGE)", summary.features_off.join(", "))));
+    let (optional, by_cpu): (Vec<_>, Vec<_>) =
+        summary.features_off.iter().map(String::as_str).partition(|feature| names_package(feature));
+    if !optional.is_empty() {
+        lines.push(row("off", &format!("{} (to turn one on: --with PACKAGE)", optional.join(", "))));
     }
+    lines.extend(by_cpu.into_iter().map(|feature| row("off", feature)));
     if !summary.drift.is_empty() {
         let (shown, more) = summary.drift.split_at(summary.drift.len().min(MAX_SHOWN_ARTIFACTS));
         let more = if more.is_empty() { String::new() } else { format!(", and {} more (see --json)", more.len()) };

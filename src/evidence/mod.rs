@@ -1,1 +1,3 @@
 //! Finds inputs, runs them on both builds, compares the results, and measures how much code ran.
+
+pub mod reading;

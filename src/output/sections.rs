@@ -2,7 +2,7 @@
 
 use super::markdown::{Page, code, codes, text};
 use crate::output::{BuildStatus, PortStatus, Record};
-use crate::state::{Fix, Origin};
+use crate::state::{Fix, Origin, names_package};
 
 const MAX_LISTED: usize = 20;
 
@@ -101,9 +101,10 @@ pub fn caveats(port: &Record) -> Vec<String> {
     let mut items: Vec<_> = port.notes.iter().map(|note| text(note)).collect();
     let wrong = port.checks.all().into_iter().filter(|(_, check)| check.went_wrong());
     items.extend(wrong.map(|(name, check)| format!("Look into the `{name}` check: {}", text(&check.detail))));
-    items.extend(
-        port.features_off.iter().map(|it| format!("Off for lack of a package, which `--with` installs: {}", code(it))),
-    );
+    items.extend(port.features_off.iter().map(|it| match names_package(it) {
+        true => format!("Off for lack of a package, which `--with` installs: {}", code(it)),
+        false => format!("Off on riscv64: {}", code(it)),
+    }));
     items.extend(port.leads.iter().map(|lead| text(lead)));
     if let Some(verdict) = &port.artifact_verification {
         items.extend(verdict.abi_warnings.iter().chain(&verdict.isa_warnings).take(MAX_LISTED).map(|line| text(line)));

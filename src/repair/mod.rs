@@ -30,8 +30,12 @@ mod stand_in;
 mod trial;
 
 pub use c::hidden_jit;
+pub use c::source::{Target, Unit, is_cpu_macro, is_source, lex};
+pub use edit::Editor;
 pub use forecast::{Forecast, forecast};
+pub use go::constraint::{Constraint as GoConstraint, Target as GoTarget};
 pub use remedy::{Remedy, Repair};
 pub use rules::{remedies, with_precautions};
 pub use scene::Scene;
+pub use table::{Pattern, load as load_table};
 pub use together::companions;

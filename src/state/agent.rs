@@ -29,7 +29,7 @@ pub struct AgentState {
     pub builder: Builder,
     pub trials: Vec<Trial>,
     pub product: Option<Product>,
-    /// Each as `WHAT WAS MISSING: THE PACKAGE THAT HAS IT`.
+    /// Each as `WHAT WAS MISSING: THE PACKAGE THAT HAS IT`, or as `FEATURE: turned off by FILE:LINE`.
     pub features_off: Vec<String>,
     pub handover: Option<Handover>,
     pub lock: Vec<Locked>,
@@ -94,4 +94,9 @@ impl AgentState {
     pub fn new(name: &str, url: &str) -> Self {
         Self { name: name.to_owned(), url: url.to_owned(), started: Timestamp::now(), ..Self::default() }
     }
+}
+
+/// Whether an entry of `features_off` ends in the package that turns the feature on.
+pub fn names_package(feature: &str) -> bool {
+    feature.rsplit_once(": ").is_some_and(|(_, reason)| !reason.contains([' ', ':']))
 }

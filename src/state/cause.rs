@@ -48,6 +48,8 @@ pub enum Cause {
     BeyondBaseline(String),
     /// This file, which was compiled, generates x86 code at run time.
     X86Jit(String),
+    /// A missing fence or instruction-cache flush. It was found by reading, and no run under QEMU shows it.
+    HiddenByQemu,
     /// One of the host's tools met something that only a riscv64 one can handle.
     HostTool,
 }

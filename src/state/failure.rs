@@ -46,6 +46,11 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// Whether every run passed, and all its faults were found by reading.
+    pub fn is_hidden_by_qemu(&self) -> bool {
+        !self.causes.is_empty() && self.causes.iter().all(|cause| *cause == Cause::HiddenByQemu)
+    }
+
     pub fn has(&self, is_wanted: impl Fn(&Cause) -> bool) -> bool {
         self.causes.iter().any(is_wanted)
     }

@@ -15,6 +15,10 @@ pub struct Symbols {
     pub undefined: BTreeSet<String>,
     /// Labels in code with no instruction of their own: a call runs into whatever follows.
     pub empty: BTreeSet<String>,
+    /// The functions that other files can call. Weak ones are left out: a compiler emits them as it sees fit.
+    pub functions: BTreeSet<String>,
+    /// The names of the source files, without their folders. A stripped file has none.
+    pub sources: BTreeSet<String>,
 }
 
 impl Symbols {
@@ -46,6 +50,9 @@ impl Symbols {
         let functions = HashSet::<_>::from_iter(
             all().filter(|(it, _)| it.is_function() && it.st_size > 0).map(|(it, _)| place(&it)),
         );
+        let sources = all().filter(|(it, _)| it.st_type() == sym::STT_FILE);
+        let sources = sources.filter_map(|(it, names)| names.get_at(it.st_name)?.rsplit('/').next());
+        self.sources.extend(sources.map(str::to_owned));
         for (symbol, names) in all().filter(|(it, _)| it.st_bind() != sym::STB_LOCAL) {
             let Some(name) = names.get_at(symbol.st_name) else { continue };
             let code = elf.section_headers.get(symbol.st_shndx).filter(|section| section.is_executable());
@@ -56,6 +63,9 @@ impl Symbols {
                 regex!(r"^_*(etext|start|init|fini|executable_start)$|^__(start|stop)_").is_match(name);
             if is_empty && symbol.st_size == 0 && !is_linkers_mark {
                 self.empty.insert(name.to_owned());
+            }
+            if code.is_some() && symbol.st_bind() == sym::STB_GLOBAL && symbol.st_visibility() != sym::STV_HIDDEN {
+                self.functions.insert(name.to_owned());
             }
             match (symbol.st_shndx, symbol.st_bind()) {
                 (0, sym::STB_WEAK) => false,

@@ -14,6 +14,7 @@ mod docker;
 mod downloads;
 mod every_engine;
 mod faults;
+mod hidden_faults;
 mod imported;
 mod languages;
 mod loss;

@@ -13,7 +13,7 @@ pub fn remedies(case: &Case) -> Vec<Remedy> {
     // What a start lacks, the tests that fail beside it may lack too.
     let is_a_lack = failure.has(|cause| matches!(cause, Cause::Missing(_)))
         && (failure.stage == Stage::Runs || !failure.has(|cause| !matches!(cause, Cause::Missing(_))));
-    if !scene.is_c() || is_a_lack {
+    if !scene.is_c() || is_a_lack || failure.is_hidden_by_qemu() {
         return Vec::new();
     }
     if failure.has(|cause| {

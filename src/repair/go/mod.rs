@@ -1,7 +1,7 @@
 //! Rules for Go: files for other CPUs, missing system calls, cgo flags and old modules.
 
 mod cgo;
-mod constraint;
+pub(super) mod constraint;
 mod files;
 mod goarch;
 mod modules;

@@ -11,6 +11,11 @@ pub fn blank(text: &str) -> (String, String) {
     let tokens = regex!(
         r#"//(?:\\\r?\n|[^\r\n])*|/\*(?s:.*?)\*/|\\\r?\n|R"\((?s:.*?)\)"|"(?:\\\r?\n|\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"#
     );
+    blank_tokens(text, tokens)
+}
+
+/// As `blank`, for a language whose comments and literals `tokens` matches.
+pub fn blank_tokens(text: &str, tokens: &Regex) -> (String, String) {
     let (mut code, mut bare) = (text.to_owned(), text.to_owned());
     for token in tokens.find_iter(text) {
         if token.as_str().starts_with(['/', '\\']) {
