@@ -150,3 +150,12 @@ fn a_download_gets_no_setting_that_could_run_a_program() {
         assert_eq!(trusted_fetch(&plan, &step), None);
     }
 }
+
+#[test]
+fn go_s_cache_is_off_where_it_would_miss_an_included_file() {
+    let is_cacheable = |files: &[(&str, &str)]| super::systems::go::is_cacheable(&super::fixture::tree(files).1);
+    assert!(is_cacheable(&[("a.go", MAIN), ("a.s", "#include \"textflag.h\"\n")]));
+    assert!(!is_cacheable(&[("a.go", "import \"C\"\n")]));
+    assert!(!is_cacheable(&[("a.s", "#include \"values.inc\"\n")]));
+    assert!(!is_cacheable(&[("a.s", "#include \"a.h\"\n"), ("a.h", "#include \"../b.h\"\n")]));
+}
