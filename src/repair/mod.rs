@@ -34,6 +34,7 @@ pub use c::source::{Target, Unit, is_cpu_macro, is_source, lex};
 pub use edit::Editor;
 pub use forecast::{Forecast, forecast};
 pub use go::constraint::{Constraint as GoConstraint, Target as GoTarget};
+pub use parsed::{Parsed, descendants};
 pub use remedy::{Remedy, Repair};
 pub use rules::{remedies, with_precautions};
 pub use scene::Scene;

@@ -1,0 +1,21 @@
+//! Measures which of the package's code ran, from QEMU's log of the code that it translates. See `docs/coverage.md`.
+
+mod block;
+mod changes;
+mod definitions;
+mod dwarf;
+mod go_table;
+mod image;
+mod log;
+mod map;
+mod own;
+mod paths;
+mod suite;
+mod symbols;
+#[cfg(test)]
+mod tests;
+
+pub use changes::{Author, Change, changes};
+pub use log::variables;
+pub use map::{Map, Reached, Status};
+pub use suite::TestTrace;
