@@ -45,6 +45,10 @@ pub async fn package_file(record: &Record, state: &mut AgentState, run: &mut Run
         let refusal = format!("the package of {} is not safe to install", port.name);
         let conflicts = clashes::conflicts(&archive, &setup.packages, run).await.context(&refusal)?;
         contents = staged::list(&archive).context("cannot read what it installs")?;
+        if let Some(file) = contents.iter().find(|file| file.path.ends_with("/.env")) {
+            let path = &file.path;
+            return Err(Error::new(format!("it installs {path}, which may hold secrets. Remove it from the source")));
+        }
         clashes::refuse_overwrites(&mut site, &setup, &contents).await.context(&refusal)?;
         written.push(installable::write(port, &conflicts, &archive, &scratch)?);
         all_conflicts.extend(conflicts);

@@ -2,7 +2,7 @@
 
 use console::style;
 
-use crate::output::{PortStatus, Summary, json_name};
+use crate::output::{BUILT_ON_DEBIAN, PortStatus, Summary, json_name};
 use crate::sandbox::RUNS_EMULATED;
 use crate::state::{
     Artifact, CheckStatus, MachineProfile, Optimization, OptimizationStatus, Role, VerdictStatus, Verification,
@@ -38,11 +38,12 @@ pub fn of_port(summary: &Summary) -> String {
     }
     lines.extend(by_cpu.into_iter().map(|feature| row("off", feature)));
     if !summary.drift.is_empty() {
-        let (shown, more) = summary.drift.split_at(summary.drift.len().min(MAX_SHOWN_ARTIFACTS));
-        let more = if more.is_empty() { String::new() } else { format!(", and {} more (see --json)", more.len()) };
-        lines.push(row("drift", &(shown.join(", ") + &more)));
+        lines.push(row("drift", &first_few(&summary.drift)));
     }
     lines.extend(summary.notes.iter().filter(|note| note.contains(RUNS_EMULATED)).map(|note| row("slow", note)));
+    lines.extend(
+        summary.notes.iter().filter(|note| note.starts_with(BUILT_ON_DEBIAN)).map(|note| row("platform", note)),
+    );
     let handover = summary.handover.clone().unwrap_or_default();
     let labels = std::iter::once("error").chain(std::iter::repeat(""));
     lines.extend(labels.zip(&handover.first_error).map(|(label, line)| row(label, line)));
@@ -84,6 +85,9 @@ pub fn of_port(summary: &Summary) -> String {
     );
     let has_file = summary.deb.is_some() || summary.apk.is_some();
     lines.extend(summary.install_check.iter().map(|seen| row(if has_file { "" } else { "no package" }, seen)));
+    if !summary.withheld.is_empty() {
+        lines.push(row("withheld", &format!("{} (not in the zip, to keep secrets)", first_few(&summary.withheld))));
+    }
     lines.extend(
         summary
             .edits
@@ -150,6 +154,13 @@ fn evidence(verification: &Verification, artifacts: &[Artifact]) -> Vec<String> 
     let warnings = verification.abi_warnings.iter().chain(&verification.isa_warnings);
     lines.extend(warnings.take(MAX_SHOWN_ARTIFACTS).map(|warning| row("warning", warning)));
     lines
+}
+
+fn first_few(items: &[String]) -> String {
+    match items.split_at(items.len().min(MAX_SHOWN_ARTIFACTS)) {
+        (shown, []) => shown.join(", "),
+        (shown, more) => format!("{}, and {} more (see --json)", shown.join(", "), more.len()),
+    }
 }
 
 fn row(label: &str, text: &str) -> String {

@@ -26,6 +26,7 @@ pub use recipe::Recipe;
 pub use record::{BuildStatus, PortStatus, Record, Written};
 pub use sections::json_name;
 pub use summary::Summary;
+pub use ubuntu::BUILT_ON_DEBIAN;
 pub use write::write;
 
 #[cfg(test)]

@@ -106,6 +106,7 @@ fn a_deb_never_shadows_or_overwrites_what_the_system_has() {
     for (name, more, why) in [
         ("libz.so.1", "true", "libz.so.1 would shadow the one in zlib1g"),
         ("libown.so.1", "cp own.c /etc/debian_version", "overwrite the system's /etc/debian_version"),
+        ("libown.so.1", "touch /opt/.env", "installs /opt/.env"),
     ] {
         let port = port(name, more);
         assert!(port["deb"].is_null() && text(&port, "install_check").contains(why), "{port}");
@@ -125,6 +126,7 @@ fn a_port_for_ubuntu_is_not_verified_if_it_needs_a_newer_glibc() {
     assert!(!port(&[]).expect(0).stdout.contains("Ubuntu"));
     let said = port(&["--platform", "ubuntu"]).expect(3).stdout;
     assert!(said.contains("needs glibc 2.41") && said.contains("recipe cache"), "{said}");
+    assert!(said.contains("on Debian 13, not on Ubuntu"), "{said}");
 }
 
 #[test]
