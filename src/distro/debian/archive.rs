@@ -112,9 +112,7 @@ impl DebianArchive {
         // package is then checked against the signed index, so an older copy is good enough.
         let expected = Some(sha256).filter(|_| !name.starts_with("Contents-"));
         if self.download(suite, &names, dest, expected).await? != sha256 {
-            self.progress.warn(format!(
-                "the mirror's {name} is not the one that Debian signed, so it serves only to suggest package names"
-            ));
+            tracing::debug!("the mirror's {name} differs from the signed one, and only suggests package names");
         }
         Ok(())
     }
