@@ -1,6 +1,6 @@
 # watchdog.pl [MEMORY_MIB PROCESSES]
-# Ends a container's command before it fills the disk, and at the limits, which are given if the daemon
-# has no control groups. It counts as the embedded engine does. Every image has perl.
+# Ends a container's command before it fills the disk, when make recurses without end, and at the limits, which
+# are given if the daemon has no control groups. It counts as the embedded engine does. Every image has perl.
 my ($memory, $processes) = @ARGV;
 $| = 1;
 
@@ -21,6 +21,22 @@ sub ids {
     return grep { /^\d+$/ } readdir $proc;
 }
 
+# The most make processes in one line of descent.
+sub make_depth {
+    my ($deepest, %parent, %is_make) = (0);
+    for my $id (ids) {
+        my ($name, $above) = text("/proc/$id/stat") =~ /\((.*)\) \S (\d+)/s or next;
+        $parent{$id} = $above;
+        $is_make{$id} = 1 if $name =~ /^[gb]?make$/;
+    }
+    for my $make (keys %is_make) {
+        my ($depth, %seen) = (0);
+        for (my $id = $make; $id && !$seen{$id}++; $id = $parent{$id}) { $depth++ if $is_make{$id} }
+        $deepest = $depth if $depth > $deepest;
+    }
+    return $deepest;
+}
+
 # With `$politely`, the exit code is not the one that stands for a lack of memory.
 sub stop {
     my ($why, $politely) = @_;
@@ -39,6 +55,7 @@ for (my $round = 0;; $round++) {
         $reserve //= $free < 8 << 20 ? $free >> 3 : 1 << 20;
         stop('No space left on device, but for the last ' . ($reserve >> 10) . ' MiB', 1) if $free < $reserve;
     }
+    stop('make calls itself without end (over 64 levels deep)', 1) if $round % 10 == 9 && make_depth > 64;
     select undef, undef, undef, 0.1;
     next unless $memory;
 

@@ -1,7 +1,8 @@
-//! Ends a sandbox that takes too much memory, starts too many processes or is about to fill the disk.
+//! Ends a sandbox that takes too much memory, starts too many processes, recurses without end or is about to fill the disk.
 //!
 //! An ordinary user has no control group to set limits in, so the first process counts.
 
+use std::collections::HashMap;
 use std::fs;
 use std::time::Duration;
 
@@ -17,6 +18,8 @@ const INTERVAL: Duration = Duration::from_millis(50);
 const EXIT_CODE: i32 = 137;
 /// What a command must leave free of a disk: this, or an eighth of what was free at its start.
 const DISK_RESERVE: u64 = 1 << 30;
+/// Real builds nest about a dozen. Each level can take a second, so the process limit comes far too late.
+const MAX_MAKE_DEPTH: usize = 64;
 /// Their files are held in memory.
 const MEMORY_FOLDERS: [&str; 5] = ["/tmp", "/run", "/dev", "/workspace", "/downloads"];
 
@@ -30,8 +33,13 @@ pub fn start(limits: Limits, tree: &str) -> Result<()> {
     let watch = move || {
         loop {
             std::thread::sleep(INTERVAL);
-            if let Some(excess) = excess(limits) {
+            let processes = processes();
+            let statuses = texts(&processes, "status");
+            if let Some(excess) = excess(limits, &processes, &statuses) {
                 stop(&excess, EXIT_CODE);
+            }
+            if make_depth(&statuses) > MAX_MAKE_DEPTH {
+                stop(&format!("make calls itself without end (over {MAX_MAKE_DEPTH} levels deep)"), 1);
             }
             if let Some((_, reserve)) = reserves.iter().find(|(folder, reserve)| free(folder) < *reserve) {
                 stop(&format!("No space left on device, but for the last {} MiB", reserve >> 20), 1);
@@ -46,23 +54,40 @@ fn stop(why: &str, code: i32) -> ! {
     std::process::exit(code)
 }
 
-fn excess(limits: Limits) -> Option<String> {
-    let names = fs::read_dir("/proc").ok()?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
-    let processes: Vec<u32> = names.filter_map(|name| name.parse().ok()).collect();
-    let too_many = || Some(format!("it had more than {} processes and threads (--process-limit)", limits.processes));
-    if processes.len() > limits.processes as usize {
-        return too_many();
-    }
-    let texts =
-        |file: &str| processes.iter().filter_map(|id| fs::read_to_string(format!("/proc/{id}/{file}")).ok()).collect();
-    let statuses: Vec<String> = texts("status");
-    if total(&statuses, &["Threads:"]) > u64::from(limits.processes) {
-        return too_many();
+fn processes() -> Vec<u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+fn texts(processes: &[u32], file: &str) -> Vec<String> {
+    processes.iter().filter_map(|id| fs::read_to_string(format!("/proc/{id}/{file}")).ok()).collect()
+}
+
+/// The most make processes in one line of descent.
+fn make_depth(statuses: &[String]) -> usize {
+    let is_make = |status: &&String| matches!(field(status, "Name:"), Some("make" | "gmake" | "bmake"));
+    let makes = Vec::from_iter(statuses.iter().filter(is_make));
+    let by_id: HashMap<_, _> = statuses.iter().filter_map(|status| Some((field(status, "Pid:")?, status))).collect();
+    let depth = |make: &&String| {
+        let line = std::iter::successors(Some(*make), |status| by_id.get(field(status, "PPid:")?).copied());
+        // Ids that were reused during the count could form a circle.
+        line.take(statuses.len()).filter(is_make).count()
+    };
+    makes.iter().map(depth).max().unwrap_or(0)
+}
+
+fn field<'a>(status: &'a str, name: &str) -> Option<&'a str> {
+    status.lines().find_map(|line| line.strip_prefix(name)).map(str::trim)
+}
+
+fn excess(limits: Limits, processes: &[u32], statuses: &[String]) -> Option<String> {
+    if total(statuses, &["Threads:"]).max(processes.len() as u64) > u64::from(limits.processes) {
+        return Some(format!("it had more than {} processes and threads (--process-limit)", limits.processes));
     }
     let held = |kib: u64| (kib << 10) + bytes_in_files() > limits.memory_bytes;
     // Forks share pages. The exact figure is slow to get, so it only confirms the rough one.
-    let over = held(total(&statuses, &["RssAnon:", "RssShmem:", "VmSwap:"]))
-        && held(total(&texts("smaps_rollup"), &["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]));
+    let over = held(total(statuses, &["RssAnon:", "RssShmem:", "VmSwap:"]))
+        && held(total(&texts(processes, "smaps_rollup"), &["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]));
     over.then(|| format!("out of memory, at more than {} MiB (--memory-limit)", limits.memory_bytes >> 20))
 }
 
@@ -78,4 +103,17 @@ fn bytes_in_files() -> u64 {
     };
     let systems = MEMORY_FOLDERS.iter().filter(is_memory).filter_map(|folder| statvfs(*folder).ok());
     systems.map(|system| (system.blocks() - system.blocks_free()) * system.fragment_size()).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn makes_count_when_they_are_nested_and_not_side_by_side() {
+        let status = |name: &str, id: u32, parent: u32| format!("Name:\t{name}\nPid:\t{id}\nPPid:\t{parent}\n");
+        let nested = (1..=10).map(|id| status(if id % 2 == 0 { "sh" } else { "make" }, id, id - 1));
+        let side_by_side = (100..200).map(|id| status("make", id, 2));
+        assert_eq!(make_depth(&Vec::from_iter(nested.chain(side_by_side))), 5);
+    }
 }
