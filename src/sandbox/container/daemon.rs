@@ -1,10 +1,15 @@
 //! A connection to Docker or podman, on this machine or through ssh.
 
+mod timeouts;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use bollard::Docker;
 use bollard::models::{SystemInfo, SystemInfoCgroupDriverEnum, SystemInfoCgroupVersionEnum};
+
+use timeouts::ON_SLOW_STORAGE;
+pub use timeouts::Timeouts;
 
 use crate::config::variables;
 use crate::config::{Limits, Platform, Settings};
@@ -15,12 +20,14 @@ use crate::support::{Context, Error, Result, uninterrupted};
 
 const USUAL_PREFIX: &str = "atesor-ai-sandbox";
 const ANSWER_TIME: Duration = Duration::from_secs(5);
-/// A slow board takes many minutes to store an image.
-const REQUEST_TIME: Duration = Duration::from_secs(5400);
+/// A daemon that hangs often still answers pings.
+const INFO_TIME: Duration = Duration::from_secs(30);
 const CLEAN_UP_TIME: Duration = Duration::from_secs(300);
 
 pub struct Daemon {
     pub api: Docker,
+    /// Every request goes through it.
+    pub(super) timeouts: Timeouts,
     /// The start of every container's and image's name.
     pub prefix: String,
     /// As Debian names it.
@@ -60,9 +67,9 @@ impl Daemon {
             let doing = format!("no daemon answers at {address}");
             let api = Docker::connect_with_host(&address).context(&doing)?;
             api.clone().with_timeout(ANSWER_TIME).ping().await.context(&doing)?;
-            Ok::<_, Error>(api)
+            Self::new(api, None, settings).await
         };
-        Self::new(connect.await.map_err(|error| error.hint(cure))?, None, settings).await
+        connect.await.map_err(|error| error.hint(cure))
     }
 
     pub async fn remote(link: Link, settings: &Settings) -> Result<Self> {
@@ -71,8 +78,11 @@ impl Daemon {
     }
 
     async fn new(api: Docker, link: Option<Link>, settings: &Settings) -> Result<Self> {
-        let api = api.with_timeout(REQUEST_TIME);
-        let info = api.info().await.context("the daemon does not describe itself")?;
+        let api = api.with_timeout(ON_SLOW_STORAGE);
+        let limit = if link.is_some() { ON_SLOW_STORAGE } else { INFO_TIME };
+        let info = Timeouts::new(api.clone(), link.is_some()).within(limit, api.info()).await;
+        let info = info.context("cannot read the daemon's settings")?;
+        let copies_images = info.driver.as_deref() == Some("vfs");
         let arch = match info.architecture.as_deref().unwrap_or_default() {
             "x86_64" => "amd64",
             "aarch64" => "arm64",
@@ -85,7 +95,8 @@ impl Daemon {
             cores: info.ncpu.and_then(|count| count.try_into().ok()).unwrap_or(1),
             limits: settings.limits,
             has_control_groups: can_limit(&info, link.is_some()),
-            copies_images: info.driver.as_deref() == Some("vfs"),
+            copies_images,
+            timeouts: Timeouts::new(api.clone(), copies_images || link.is_some()),
             api,
             link,
         })
@@ -103,10 +114,12 @@ impl Daemon {
 
     /// After a request failed: true if the connection had dropped, and is back.
     pub async fn reconnected(&self) -> Result<bool> {
-        match &self.link {
-            Some(link) => link.mend().await,
-            None => Ok(false),
+        let Some(link) = &self.link else { return Ok(false) };
+        let is_back = link.mend().await?;
+        if is_back {
+            self.timeouts.reset();
         }
+        Ok(is_back)
     }
 }
 

@@ -39,7 +39,7 @@ pub async fn ensure(daemon: &Rc<Daemon>, systems: &Systems, system: &System) -> 
 }
 
 pub async fn exists(daemon: &Daemon, tag: &str) -> bool {
-    daemon.api.inspect_image(&format!("{}:{tag}", daemon.prefix)).await.is_ok()
+    daemon.timeouts.quick(daemon.api.inspect_image(&format!("{}:{tag}", daemon.prefix))).await.is_ok()
 }
 
 /// Makes an image of a root file system, and returns its name.
@@ -47,7 +47,7 @@ pub async fn import(daemon: &Daemon, tag: &str, tar: File) -> Result<String> {
     let name = format!("{}:{tag}", daemon.prefix);
     let options = CreateImageOptions { from_src: Some("-".to_owned()), repo: Some(name.clone()), ..Default::default() };
     let replies = daemon.api.create_image(Some(options), Some(bollard::body_try_stream(archive::chunks(tar))), None);
-    replies.try_collect::<Vec<_>>().await.context("cannot import an image")?;
+    daemon.timeouts.slow(replies.try_collect::<Vec<_>>()).await.context("cannot import an image")?;
     Ok(name)
 }
 
@@ -89,7 +89,8 @@ async fn build(
         pause: false,
         ..Default::default()
     };
-    daemon.api.commit_container(options, ContainerConfig::default()).await.context("cannot save an image")?;
+    let saved = daemon.timeouts.slow(daemon.api.commit_container(options, ContainerConfig::default())).await;
+    saved.context("cannot save an image")?;
     drop(container);
     if below.is_none() {
         daemon.remove_image(&base).await?;
@@ -98,7 +99,7 @@ async fn build(
         if system.arch == Arch::RISCV64 && (is_ours || !exists(daemon, "latest").await) {
             let latest = TagImageOptions { repo, tag: Some("latest".to_owned()) };
             let name = format!("{}:{tag}", daemon.prefix);
-            daemon.api.tag_image(&name, Some(latest)).await.context("cannot name an image")?;
+            daemon.timeouts.quick(daemon.api.tag_image(&name, Some(latest))).await.context("cannot name an image")?;
         }
     }
     Ok(())

@@ -14,7 +14,7 @@ use bollard::query_parameters::{
     CreateContainerOptions, DownloadFromContainerOptions, KillContainerOptions, RemoveContainerOptions,
     UploadToContainerOptions,
 };
-use futures_util::{Stream, StreamExt};
+use futures_util::{Stream, StreamExt, TryStreamExt};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use super::daemon::{Daemon, clean_up};
@@ -89,13 +89,15 @@ impl Container {
         let container = Self { daemon: daemon.clone(), name: names::fresh(&daemon.prefix) };
         let options = CreateContainerOptions { name: Some(container.name.clone()), ..Default::default() };
         // Cut short by Ctrl-C, the request would finish after the container's removal.
-        uninterrupted(daemon.api.create_container(Some(options), body)).context("cannot create a container")?;
+        uninterrupted(daemon.timeouts.quick(daemon.api.create_container(Some(options), body)))
+            .context("cannot create a container")?;
         Ok(container)
     }
 
     /// Does nothing to one that runs.
     pub async fn start(&self) -> Result<()> {
-        self.daemon.api.start_container(&self.name, None).await.context("cannot start a container")
+        let Daemon { api, timeouts, .. } = &*self.daemon;
+        timeouts.quick(api.start_container(&self.name, None)).await.context("cannot start a container")
     }
 
     /// Gives `script` to a shell on its standard input, which keeps secrets out of process lists.
@@ -110,12 +112,14 @@ impl Container {
             }
             self.exit_code(&exec.id).await
         };
-        let ended = tokio::time::timeout(limit, follow).await.ok().transpose()?;
+        let Daemon { api, timeouts, .. } = &*self.daemon;
+        let ended = timeouts.while_alive(tokio::time::timeout(limit, follow)).await.context("lost the container")?;
+        let ended = ended.ok().transpose()?;
         let (code, seconds) = (ended.unwrap_or(KILLED), started.elapsed().as_secs_f64());
         // A killed shell has not cleared up after its command.
         if code == KILLED {
-            let _ = self.daemon.api.kill_container(&self.name, None::<KillContainerOptions>).await;
-            self.daemon.api.wait_container(&self.name, None).next().await;
+            let _ = timeouts.quick(api.kill_container(&self.name, None::<KillContainerOptions>)).await;
+            let _ = timeouts.quick(api.wait_container(&self.name, None).try_next()).await;
         }
         Ok(Output { code, timed_out: ended.is_none(), log: capture.text(), seconds })
     }
@@ -130,10 +134,10 @@ impl Container {
             tty: Some(tty),
             ..Default::default()
         };
-        let api = &self.daemon.api;
-        let id = api.create_exec(&self.name, config).await.context("cannot start a command")?.id;
+        let Daemon { api, timeouts, .. } = &*self.daemon;
+        let id = timeouts.quick(api.create_exec(&self.name, config)).await.context("cannot start a command")?.id;
         let options = StartExecOptions { tty, output_capacity: Some(1 << 16), ..Default::default() };
-        match api.start_exec(&id, Some(options)).await.context("cannot start a command")? {
+        match timeouts.quick(api.start_exec(&id, Some(options))).await.context("cannot start a command")? {
             StartExecResults::Attached { output, input } => Ok(Exec { id, input, output }),
             StartExecResults::Detached => Err(Error::new("the daemon did not attach to a command")),
         }
@@ -142,7 +146,8 @@ impl Container {
     /// The daemon learns of it a moment after the output ends.
     pub async fn exit_code(&self, exec: &str) -> Result<i32> {
         loop {
-            let state = self.daemon.api.inspect_exec(exec).await.context("lost the container")?;
+            let state = self.daemon.timeouts.quick(self.daemon.api.inspect_exec(exec)).await;
+            let state = state.context("lost the container")?;
             match state.exit_code.and_then(|code| code.try_into().ok()) {
                 Some(code) if state.running == Some(false) => return Ok(code),
                 _ => tokio::time::sleep(Duration::from_millis(10)).await,
@@ -153,7 +158,8 @@ impl Container {
     pub async fn upload(&self, folder: &str, tar: File) -> Result<()> {
         let options = UploadToContainerOptions { path: folder.to_owned(), ..Default::default() };
         let body = bollard::body_try_stream(archive::chunks(tar));
-        let sent = self.daemon.api.upload_to_container(&self.name, Some(options), body).await;
+        let sent =
+            self.daemon.timeouts.slow(self.daemon.api.upload_to_container(&self.name, Some(options), body)).await;
         sent.context("cannot copy files into the container")
     }
 
@@ -162,8 +168,8 @@ impl Container {
         const DOING: &str = "cannot copy files out of the container";
         let options = DownloadFromContainerOptions { path: path.to_owned() };
         let mut chunks = std::pin::pin!(self.daemon.api.download_from_container(&self.name, Some(options)));
-        while let Some(chunk) = chunks.next().await {
-            tar.write_all(&chunk.context(DOING)?).context(DOING)?;
+        while let Some(chunk) = self.daemon.timeouts.slow(chunks.try_next()).await.context(DOING)? {
+            tar.write_all(&chunk).context(DOING)?;
         }
         tar.rewind().context(DOING)?;
         Ok(tar)
@@ -189,5 +195,5 @@ pub async fn chore(container: &Container, command: &str) -> Result<()> {
 
 pub async fn remove(daemon: &Daemon, name: &str) -> Result<()> {
     let options = RemoveContainerOptions { force: true, ..Default::default() };
-    daemon.api.remove_container(name, Some(options)).await.context("cannot remove a container")
+    daemon.timeouts.slow(daemon.api.remove_container(name, Some(options))).await.context("cannot remove a container")
 }

@@ -3,7 +3,7 @@
 use bollard::Docker;
 use bollard::query_parameters::{ListContainersOptions, ListImagesOptions, RemoveImageOptions};
 
-use super::daemon::Daemon;
+use super::daemon::{Daemon, Timeouts};
 use super::names::{self, Owner, PORT_TAG};
 use super::{instance, storage};
 use crate::support::{Context, Result};
@@ -17,7 +17,7 @@ impl Daemon {
     pub async fn remove_leftovers(&self, owners: &[Owner]) -> Result<Vec<String>> {
         let is_left = |name: &String| names::owner(&self.prefix, name).is_some_and(|owner| owners.contains(&owner));
         let mut removed = Vec::new();
-        for name in container_names(&self.api).await?.into_iter().filter(is_left) {
+        for name in container_names(&self.api, &self.timeouts).await?.into_iter().filter(is_left) {
             removed.extend(instance::remove(self, &name).await.ok().map(|()| name));
         }
         for name in storage::list(self).await?.into_iter().filter(is_left) {
@@ -51,13 +51,14 @@ impl Daemon {
     }
 
     pub async fn remove_image(&self, name: &str) -> Result<()> {
-        let removed = self.api.remove_image(name, None::<RemoveImageOptions>, None).await;
+        let removed = self.timeouts.slow(self.api.remove_image(name, None::<RemoveImageOptions>, None)).await;
         removed.map(drop).context(format_args!("cannot remove the image {name}"))
     }
 
     /// Those that atesor made, with their times of creation, the newest first.
     pub(super) async fn images(&self) -> Result<Vec<(i64, String)>> {
-        let images = self.api.list_images(None::<ListImagesOptions>).await.context("cannot list images")?;
+        let images = self.timeouts.quick(self.api.list_images(None::<ListImagesOptions>)).await;
+        let images = images.context("cannot list images")?;
         let mut ours = Vec::new();
         for image in images {
             // Podman puts a registry in front.
@@ -77,7 +78,7 @@ impl Daemon {
     }
 }
 
-async fn container_names(api: &Docker) -> Result<Vec<String>> {
+async fn container_names(api: &Docker, timeouts: &Timeouts) -> Result<Vec<String>> {
     const DOING: &str = "cannot list containers";
     #[derive(serde::Deserialize)]
     struct Named {
@@ -85,7 +86,7 @@ async fn container_names(api: &Docker) -> Result<Vec<String>> {
         names: Option<Vec<String>>,
     }
     let all = ListContainersOptions { all: true, ..Default::default() };
-    let names: Vec<_> = match api.list_containers(Some(all)).await {
+    let names: Vec<_> = match timeouts.quick(api.list_containers(Some(all))).await {
         // Podman has states that Docker lacks, and bollard refuses a whole list for one of them.
         Err(bollard::errors::Error::JsonDataError { contents, .. }) => {
             serde_json::from_str::<Vec<Named>>(&contents).context(DOING)?.into_iter().map(|it| it.names).collect()
@@ -113,7 +114,7 @@ mod tests {
                 let body = format!(r#"[{{"Names":["/a"],"State":"{state}"}},{{"Names":["/b"],"State":"exited"}}]"#);
                 write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
             });
-            assert_eq!(container_names(&api).await.unwrap(), ["a", "b"], "{state}");
+            assert_eq!(container_names(&api, &Timeouts::new(api.clone(), false)).await.unwrap(), ["a", "b"], "{state}");
         }
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use bollard::query_parameters::AttachContainerOptions;
-use futures_util::StreamExt;
+use futures_util::{StreamExt, TryStreamExt};
 
 use super::daemon::Daemon;
 use super::instance::{Container, Spec};
@@ -84,21 +84,23 @@ impl Site {
 
 /// The exit code, if it started, and what it or the runtime said.
 async fn run_first_process(container: &Container) -> (Option<i64>, String) {
-    let (api, name) = (&container.daemon.api, &container.name);
+    let (Daemon { api, timeouts, .. }, name) = (&*container.daemon, &container.name);
     let options = AttachContainerOptions { stdout: true, stderr: true, stream: true, ..Default::default() };
     // Podman calls its runtime at the first of the two.
     let started = async {
-        let attached = api.attach_container(name, Some(options)).await.context("cannot attach to a container")?;
+        let attached = timeouts.quick(api.attach_container(name, Some(options))).await;
+        let attached = attached.context("cannot attach to a container")?;
         container.start().await.map(|()| attached)
     };
     let attached = match started.await {
         Ok(attached) => attached,
         Err(error) => return (None, error.message),
     };
-    let said = attached.output.filter_map(async |chunk| Some(chunk.ok()?.to_string())).collect::<String>().await;
-    let code = match api.wait_container(name, None).next().await {
-        Some(Ok(end)) => Some(end.status_code),
-        Some(Err(bollard::errors::Error::DockerContainerWaitError { code, .. })) => Some(code),
+    let said = attached.output.filter_map(async |chunk| Some(chunk.ok()?.to_string())).collect::<String>();
+    let said = timeouts.quick(async { Ok(said.await) }).await.unwrap_or_else(|error| error.to_string());
+    let code = match timeouts.quick(api.wait_container(name, None).try_next()).await {
+        Ok(Some(end)) => Some(end.status_code),
+        Err(bollard::errors::Error::DockerContainerWaitError { code, .. }) => Some(code),
         _ => None,
     };
     (code, said)

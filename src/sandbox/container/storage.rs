@@ -4,7 +4,7 @@
 use std::rc::Rc;
 
 use bollard::models::VolumeCreateRequest;
-use bollard::query_parameters::RemoveVolumeOptions;
+use bollard::query_parameters::{ListVolumesOptions, RemoveVolumeOptions};
 
 use super::daemon::{Daemon, clean_up};
 use super::names;
@@ -38,8 +38,9 @@ impl Storage {
             }
             let request = VolumeCreateRequest { name: Some(name.clone()), ..Default::default() };
             // Podman refuses to create one that exists.
-            let created = daemon.api.create_volume(request).await;
-            let volume = if created.is_ok() { created } else { daemon.api.inspect_volume(&name).await.or(created) };
+            let created = daemon.timeouts.quick(daemon.api.create_volume(request)).await;
+            let existing = daemon.timeouts.quick(daemon.api.inspect_volume(&name));
+            let volume = if created.is_ok() { created } else { existing.await.or(created) };
             Ok(volume.context("cannot create a volume")?.mountpoint)
         })?;
         Ok(Self { daemon: daemon.clone(), name, temporary, path })
@@ -69,7 +70,7 @@ pub async fn list(daemon: &Daemon) -> Result<Vec<String>> {
     if let Some(link) = &daemon.link {
         return Ok(link.run(&format!("ls {}", quote(&link.workdir))).await?.lines().map(str::to_owned).collect());
     }
-    let listed = daemon.api.list_volumes(None::<bollard::query_parameters::ListVolumesOptions>).await;
+    let listed = daemon.timeouts.quick(daemon.api.list_volumes(None::<ListVolumesOptions>)).await;
     Ok(listed.context("cannot list volumes")?.volumes.into_iter().flatten().map(|volume| volume.name).collect())
 }
 
@@ -77,6 +78,9 @@ pub async fn remove(daemon: &Daemon, name: &str) -> Result<()> {
     match &daemon.link {
         // A build can give files to the user's subordinate ids.
         Some(link) => link.run(&format!("podman unshare rm -rf {}/{name}", quote(&link.workdir))).await.map(drop),
-        None => daemon.api.remove_volume(name, None::<RemoveVolumeOptions>).await.context("cannot remove a volume"),
+        None => {
+            let removed = daemon.timeouts.slow(daemon.api.remove_volume(name, None::<RemoveVolumeOptions>)).await;
+            removed.context("cannot remove a volume")
+        }
     }
 }

@@ -31,7 +31,7 @@ fn is_below(path: &str, folders: &[&str]) -> bool {
 
 /// The paths that exist, and differ from the image.
 async fn changed(container: &Container) -> Result<Vec<String>> {
-    let changes = container.daemon.api.container_changes(&container.name).await;
+    let changes = container.daemon.timeouts.slow(container.daemon.api.container_changes(&container.name)).await;
     let changes = changes.context("cannot list a container's changes")?.into_iter().flatten();
     let paths = changes.filter(|change| change.kind != ChangeType::_2).map(|change| change.path);
     Ok(paths.filter(|path| !is_below(path, &NOT_WRITTEN) && !path.contains(['\n', '\\'])).collect())
