@@ -31,6 +31,10 @@ fn start() -> String {
     format!(r#"wheels=$PWD/{WHEELS} && cd / && {TOOL_PYTHON} -I - "$wheels""#)
 }
 
+pub fn fetches_wheels(command: &str) -> bool {
+    command.starts_with(&start())
+}
+
 pub fn crates_command(folder: &str) -> String {
     format!(r#"manifest=$PWD/{} && cd / && cargo fetch --manifest-path "$manifest""#, inside(folder, "Cargo.toml"))
 }

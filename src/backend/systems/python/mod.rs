@@ -17,6 +17,7 @@ use crate::source::{Tree, inside, split};
 use crate::state::{Detected, Module, Need, Phase, Setup, Step, Toolchain};
 use crate::support::text::{first_group, regex};
 use crate::support::{Error, ErrorCategory, Result};
+pub use downloads::fetches_wheels;
 use downloads::{WHEELS, is_plain_requirement};
 use project::Project;
 pub use project::name_of;
@@ -199,8 +200,8 @@ pub fn detect(tree: &Tree, dir: &str, others: &[Detected]) -> Option<Detected> {
     let other = others.first().filter(|other| other.confidence > 0.5);
     let marker = if tree.is_file(&inside(dir, "pyproject.toml")) { "pyproject.toml" } else { "setup.py" };
     let language = if project.crate_folder(tree, dir).is_some() { Language::Rust } else { Language::C };
-    // Many C projects have scripts and a setup.py beside them, so a majority counts only with an extension.
-    let is_wheel = project.is_release()
+    // Many C projects have scripts and a setup.py beside them, so a PKG-INFO or a majority is not enough.
+    let is_wheel = project.is_release() && (project.may_compile() || has_module_source(tree, own()))
         || other.is_none_or(|other| !is_main(other) || is_mostly_python && project.declares_extension());
     is_wheel.then(|| Detected {
         build_system: Python(language).name().to_owned(),
@@ -208,6 +209,13 @@ pub fn detect(tree: &Tree, dir: &str, others: &[Detected]) -> Option<Detected> {
         marker: marker.to_owned(),
         confidence: 0.95,
     })
+}
+
+/// A `setup.py` may take its extensions from another file.
+fn has_module_source<'a>(tree: &Tree, paths: impl Iterator<Item = &'a String>) -> bool {
+    let is_module = regex!(r#"#\s*include\s*[<"](Python\.h|pybind11/|nanobind/)"#);
+    let mut sources = paths.filter(|path| is_compiled(path));
+    sources.any(|path| path.ends_with(".pyx") || tree.text(path).is_some_and(|text| is_module.is_match(&text)))
 }
 
 fn is_compiled(path: &str) -> bool {

@@ -125,8 +125,27 @@ impl Project {
     }
 
     pub fn declares_extension(&self) -> bool {
-        regex!(r"ext_modules|Extension|cffi_modules|build_ext|bdist_wheel").is_match(&self.script)
+        regex!(r"ext_modules|Extension\s*\(|cffi_modules|build_ext|bdist_wheel import|import .*\bbdist_wheel")
+            .is_match(&self.script)
             || self.get(&["tool", "setuptools", "ext-modules"]).is_some()
+    }
+
+    /// Whether its build can compile anything: by an extension, a backend or plugin for that, a hook, or another tool.
+    pub fn may_compile(&self) -> bool {
+        let hooks: [&[&str]; 5] = [
+            &["build-system", "backend-path"],
+            &["tool", "poetry", "build"],
+            &["tool", "pdm", "build"],
+            &["tool", "hatch", "build", "hooks", "custom"],
+            &["tool", "hatch", "build", "targets", "wheel", "hooks"],
+        ];
+        let only_packs = regex!(
+            r"^(setuptools(-scm|-git.*)?|wheel|packaging|tomli?|versioneer|flit(-core)?|hatch(ling|-vcs)|poetry(-core)?|pdm-backend|uv-build|pytest-runner)$"
+        );
+        self.declares_extension()
+            || regex!(r#"["'](g?make|cmake|meson|cargo|\./configure)["' ]"#).is_match(&self.script)
+            || hooks.iter().any(|keys| self.get(keys).is_some())
+            || !self.build_requirements().iter().all(|requirement| only_packs.is_match(&name_of(requirement)))
     }
 }
 

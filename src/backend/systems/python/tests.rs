@@ -22,6 +22,20 @@ fn a_wheel_is_the_only_way_to_build_or_none() {
 }
 
 #[test]
+fn a_source_release_is_a_wheel_only_if_its_python_build_compiles_something() {
+    let release = |script, more: &[(&str, &str)]| {
+        let program = [("Makefile", "a: a.c\n\t$(CC) -o a a.c"), ("a.c", ""), ("PKG-INFO", "Name: a"), ("a.py", "")];
+        systems(&[&program, more, &[("setup.py", script)]].concat())
+    };
+    assert_eq!(release("setup(py_modules=['a'])", &[]), ["make"]);
+    assert_eq!(release("# setup.py bdist_wheel\nsetup(description='Extension of a')", &[]), ["make"]);
+    assert_eq!(release(SETUP.1, &[]), ["python"]);
+    assert_eq!(release("check_call(['make'])\nsetup()", &[]), ["python"]);
+    assert_eq!(release("setup(**options)", &[("module.c", "#include <Python.h>")]), ["python"]);
+    assert_eq!(release("", &[("pyproject.toml", "[build-system]\nrequires = ['meson-python']")]), ["python"]);
+}
+
+#[test]
 fn only_a_package_with_no_sign_of_machine_code_is_called_pure() {
     let is_pure = |files: &[(&str, &str)]| {
         let (_folder, tree) = tree(files);
@@ -56,12 +70,12 @@ fn pins_join_the_fetch_step_and_no_other_command_gets_the_network() {
     let (wheels, crates) = (&plan.steps[0].command, &plan.steps[1].command);
     assert!(wheels.contains(&pin) && is_trusted(wheels) && is_trusted(crates));
     for (from, to) in
-        [("run:pytest", "run:./a"), ("run:pytest", "$(a)"), ("import html", "import a"), (" -I", ""), ("\n:", "\na")]
+        [("run:pytest", "run:./a"), ("run:pytest", "$(a)"), ("import json", "import a"), (" -I", ""), ("\n:", "\na")]
     {
         assert!(!is_trusted(&wheels.replace(from, to)), "{to}");
     }
     let mut stored = plan.clone();
-    stored.steps[0].command = wheels.replace("import html", "import older");
+    stored.steps[0].command = wheels.replace("import json", "import older");
     assert_eq!(&crate::backend::plan(&Setup::of_plan(stored, Vec::new(), Vec::new())).steps[0].command, wheels);
     assert!(!is_trusted(&crates.replace("rust/", "../")) && !is_trusted(&crates.replace("rust/", "$(a)/")));
 }
