@@ -1,4 +1,4 @@
-"""Downloads what a wheel's build and tests need. It runs none of it.
+"""Downloads what a wheel's build and tests need. It runs none of it. pip reads the indexes and chooses every file.
 
 usage: FOLDER WORD...
 A word is `GROUP:REQUIREMENT`, `GROUP?REQUIREMENT` for one that may be left out, or `GROUP/FILE#SHA256` for a pin.
@@ -6,7 +6,6 @@ A word is `GROUP:REQUIREMENT`, `GROUP?REQUIREMENT` for one that may be left out,
 """
 
 import hashlib
-import html
 import importlib.metadata
 import json
 import os
@@ -19,37 +18,56 @@ import tempfile
 import tomllib
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urljoin, urlsplit
+from urllib.parse import unquote
 
+# pip's command line cannot name a source release without running it, so its finder is called directly.
+from pip._internal.commands import create_command
+from pip._internal.index.collector import LinkCollector, parse_links
+from pip._internal.index.package_finder import PackageFinder
+from pip._internal.models.link import Link
+from pip._internal.models.selection_prefs import SelectionPreferences
 from pip._vendor import requests
 from pip._vendor.packaging.requirements import Requirement
-from pip._vendor.packaging.utils import InvalidSdistFilename, canonicalize_name, parse_sdist_filename
+from pip._vendor.packaging.utils import canonicalize_name
 
-INDEX = os.environ.get("PIP_INDEX_URL", "https://pypi.org/simple").rstrip("/")
 MOST_SOURCES = 8
 folder, words = Path(sys.argv[1]), sys.argv[2:]
 cache = Path(os.environ.get("ATESOR_WHEEL_CACHE") or tempfile.mkdtemp())
 pins: list[str] = []
-# pip's copy of requests has no types.
-request: Any = requests.get
+installer: Any = create_command("install")
+options = installer.parse_args(["--no-input", "--no-cache-dir"])[0]
+session = installer._build_session(options)
+collector = LinkCollector.create(session, options)
 
 
-def get(url: str) -> bytes:
-    place = urlsplit(url)
-    shown = f"{place.hostname}{place.path}"
+def download(link: Link) -> bytes:
     try:
-        answer = request(url, timeout=60, verify=os.environ.get("PIP_CERT", True))
+        answer = session.get(link.url_without_fragment, headers={"Accept-Encoding": "identity"})
     except requests.RequestException as error:
-        sys.exit(f"error: failed to download {shown}: {type(error).__name__}")
+        sys.exit(f"error: failed to download {link.filename}: {type(error).__name__}")
     if not answer.ok:
-        sys.exit(f"error: failed to download {shown}: the server answered {answer.status_code}")
+        sys.exit(f"error: failed to download {link.filename}: the server answered {answer.status_code}")
     return bytes(answer.content)
 
 
-def links(project: str) -> dict[str, str]:
-    page = f"{INDEX}/{canonicalize_name(project)}/"
-    found = re.findall(r"""href=["']([^"']+)""", get(page).decode())
-    return {unquote(urlsplit(url).path.rpartition("/")[2]): url for url in (urljoin(page, html.unescape(it)) for it in found)}
+def find_file(file: str, sha256: str) -> Link:
+    """Of several indexes that have the name, the one with this hash."""
+    locations = collector.search_scope.get_index_urls_locations(re.split(r"-\d", file)[0])
+    pages = [page for url in locations if (page := collector.fetch_response(Link(url)))]
+    if not pages:
+        sys.exit(f"error: failed to download {file}: no index answers for its project")
+    links = [link for page in pages for link in parse_links(page) if link.filename == file]
+    if not links:
+        sys.exit(f"error: the index no longer has {file}")
+    return max(links, key=lambda link: link._hashes.get("sha256") == sha256)
+
+
+def find_source(wanted: Requirement) -> Any:
+    """pip's choice among the source releases, or None. As in PEP 592, a yanked one counts only if it is pinned."""
+    is_pinned = any(it.operator in ("==", "===") and not it.version.endswith(".*") for it in wanted.specifier)
+    finder = PackageFinder.create(collector, SelectionPreferences(allow_yanked=is_pinned))
+    sources = [it for it in finder.find_all_candidates(wanted.name) if it.link.filename.endswith(".tar.gz")]
+    return finder.make_candidate_evaluator(wanted.name, specifier=wanted.specifier).compute_best_candidate(sources).best_candidate
 
 
 def save(group: str, file: str, sha256: str) -> Path:
@@ -57,8 +75,7 @@ def save(group: str, file: str, sha256: str) -> Path:
         sys.exit(f"error: the index gives no plain name and SHA-256 for {file!r}")
     kept = cache / sha256
     if not kept.exists():
-        url = links(re.split(r"-\d", file)[0]).get(file) or sys.exit(f"error: the index no longer has {file}")
-        content = get(url)
+        content = download(find_file(file, sha256))
         if hashlib.sha256(content).hexdigest() != sha256:
             sys.exit(f"error: {file} has changed: its SHA-256 is not {sha256}")
         cache.mkdir(parents=True, exist_ok=True)
@@ -86,21 +103,14 @@ def take_source(group: str, complaint: str, assumed: str) -> list[str]:
     lacking = re.search(r"No matching distribution found for (.+)", complaint)
     if not lacking or sum(".whl#" not in pin for pin in pins) >= MOST_SOURCES:
         sys.exit(complaint)
-    wanted, releases = Requirement(lacking[1]), {}
+    wanted = Requirement(lacking[1])
     if f"source:{canonicalize_name(wanted.name)}" not in words and not any(importlib.metadata.distributions(name=wanted.name)):
         sys.exit(complaint)
-    for file, url in links(wanted.name).items():
-        try:
-            releases[parse_sdist_filename(file)[1]] = file, url.rpartition("#sha256=")[2]
-        except InvalidSdistFilename:
-            continue
-    version = max(wanted.specifier.filter(it for it in releases if releases[it][0].endswith(".gz")), default=None)
-    if version is None:
-        sys.exit(complaint)
-    with tarfile.open(save(group, *releases[version])) as archive:
+    source = find_source(wanted) or sys.exit(complaint)
+    with tarfile.open(save(group, source.link.filename, source.link._hashes.get("sha256", ""))) as archive:
         top = {it.name.partition("/")[2]: archive.extractfile(it) for it in archive if it.name.count("/") == 1}
         text = {name: content.read().decode() for name, content in top.items() if content and name in ("PKG-INFO", "pyproject.toml")}
-    record = Path(assumed, f"{wanted.name.replace('-', '_')}-{version}.dist-info")
+    record = Path(assumed, f"{wanted.name.replace('-', '_')}-{source.version}.dist-info")
     record.mkdir(exist_ok=True)
     (record / "METADATA").write_text(text["PKG-INFO"])
     return list(tomllib.loads(text.get("pyproject.toml", "")).get("build-system", {}).get("requires", ["setuptools"]))

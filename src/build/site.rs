@@ -189,6 +189,9 @@ impl Site {
                 self.command([tell, &script].concat(), limit)?
             }
         };
+        if command.access == Access::Fetch && backend::systems::python::fetches_wheels(&step.command) {
+            return crate::sandbox::run_with_indexes(self.sandbox.as_mut(), &command).await;
+        }
         self.sandbox.run(&command).await
     }
 

@@ -51,7 +51,16 @@ pub async fn read(url: &str, max_bytes: u64) -> Result<Vec<u8>> {
 
 /// Succeeds if the server has `url`. It starts a download and drops it, since some proxies refuse HEAD.
 pub async fn probe(url: &str) -> Result<()> {
-    send(client()?, url).await.map(drop)
+    get(url).await.map(drop)
+}
+
+/// A login in `url` follows redirects on the same server only.
+pub async fn get(url: &str) -> Result<reqwest::Response> {
+    send(client()?, url).await
+}
+
+pub fn is_not_found(error: &Error) -> bool {
+    error.message.contains("the server answered 404")
 }
 
 async fn persistently<T, F: Future<Output = Result<T, Failed>>>(attempt: impl Fn() -> F) -> Result<T> {

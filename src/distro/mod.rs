@@ -13,6 +13,7 @@ mod mirror;
 mod packages;
 mod ports;
 mod profile;
+pub mod python_index;
 mod relation;
 mod resolve;
 pub mod staged;

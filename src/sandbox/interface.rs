@@ -106,6 +106,11 @@ pub trait Sandbox {
     /// Runs a command on the user's terminal, with no limit, and returns its exit code.
     async fn run_interactive(&mut self, command: &Command) -> Result<i32>;
 
+    /// The port on loopback at which commands with a network reach `port` of this machine's loopback.
+    async fn forward_port(&self, port: u16) -> Result<u16> {
+        Ok(port)
+    }
+
     async fn push(&mut self) -> Result<()>;
 
     async fn pull(&mut self) -> Result<()>;

@@ -10,7 +10,7 @@ use crate::config::{pip, variables};
 use crate::distro::http;
 
 const CA_BUNDLE: &str = "/etc/ssl/certs/ca-certificates.crt";
-const VARIABLES: [&str; 15] = [
+const VARIABLES: [&str; 13] = [
     "http_proxy",
     "https_proxy",
     "all_proxy",
@@ -24,11 +24,10 @@ const VARIABLES: [&str; 15] = [
     "GONOSUMDB",
     "GONOPROXY",
     "GOPRIVATE",
-    "PIP_INDEX_URL",
-    "PIP_TRUSTED_HOST",
 ];
 
-/// Proxy and module-mirror settings. Only a command that runs no package code gets their passwords.
+/// Proxy and module-mirror settings. Only a command that runs no package code gets their passwords,
+/// and none gets the login of a Python package index.
 pub fn environment(with_credentials: bool) -> Vec<(String, String)> {
     let go_settings = etcetera::choose_base_strategy()
         .ok()
@@ -36,12 +35,22 @@ pub fn environment(with_credentials: bool) -> Vec<(String, String)> {
     let saved_by_go = |name: &str| {
         go_settings.as_ref()?.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
     };
-    let read = |name: &str| match name {
-        "PIP_INDEX_URL" => pip::setting("index-url"),
-        "PIP_TRUSTED_HOST" => pip::setting("trusted-host"),
-        _ => variables::get(name).map(str::to_owned).or_else(|| saved_by_go(name)),
-    };
-    settings(read, with_credentials)
+    let read = |name: &str| variables::get(name).map(str::to_owned).or_else(|| saved_by_go(name));
+    [settings(read, with_credentials), pip_settings()].concat()
+}
+
+/// Settings that cannot be read leave pip without an index, and not with the public one.
+fn pip_settings() -> Vec<(String, String)> {
+    let Ok(indexes) = pip::indexes() else { return vec![("PIP_NO_INDEX".to_owned(), "1".to_owned())] };
+    let addresses = Vec::from_iter(indexes.urls.iter().map(|url| http::public(url.as_str())));
+    let trusted = indexes.trusted_hosts.map(|hosts| ("PIP_TRUSTED_HOST", hosts));
+    index_variables(&addresses).chain(trusted).map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+/// The variables that give pip these indexes, the main one first.
+pub fn index_variables(addresses: &[String]) -> impl Iterator<Item = (&'static str, String)> {
+    let values = addresses.split_first().map(|(main, extra)| [main.clone(), extra.join(" ")]);
+    ["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"].into_iter().zip(values.into_iter().flatten())
 }
 
 fn settings(read: impl Fn(&str) -> Option<String>, with_credentials: bool) -> Vec<(String, String)> {

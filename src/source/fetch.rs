@@ -9,7 +9,6 @@ use super::folder::{Listing, MAX_BYTES};
 use super::git::Remote;
 use super::spec::{Kind, Location, SourceSpec};
 use super::{pypi, safe_name, tarball};
-use crate::config::pip;
 use crate::distro::{Archive, http};
 use crate::state::{Origin, SourceInfo, UpstreamTarball};
 use crate::support::{Context, Error, ErrorCategory, Progress, Result, blocking, files};
@@ -24,9 +23,7 @@ pub async fn fingerprint(spec: &SourceSpec, archive: &Archive) -> Result<Option<
         }
         Kind::Tarball { location: Location::File(path), .. } => hash_file(path).await.map(Some),
         Kind::Tarball { pinned, .. } => Ok(pinned),
-        Kind::Pypi { project, version } => {
-            Ok(Some(pypi::release(&pip::index_url(), &project, version.as_ref()).await?.sha256))
-        }
+        Kind::Pypi { project, version } => Ok(Some(pypi::release(&project, version.as_ref(), archive).await?.sha256)),
         Kind::Debsrc { package, version, pinned } => {
             Ok(Some(joint_hash(&release(archive, &package, version, pinned).await?.1)))
         }
@@ -65,7 +62,7 @@ pub async fn fetch(spec: &SourceSpec, dest: &Path, archive: &Archive, progress: 
             (Origin::Tarball { location: location.display(), sha256: sha256.clone() }, sha256)
         }
         Kind::Pypi { project, version } => {
-            let pypi::Release { url, sha256 } = pypi::release(&pip::index_url(), &project, version.as_ref()).await?;
+            let pypi::Release { url, sha256 } = pypi::release(&project, version.as_ref(), archive).await?;
             let location = Location::Web(url);
             fetch_tarball(&location, Some(sha256.clone()), dest).await.map_err(|error| {
                 match error.message.contains("has changed") {
@@ -114,7 +111,7 @@ async fn fetch_tarball(location: &Location, pinned: Option<String>, dest: &Path)
     let (file, sha256) = match location {
         Location::File(path) => (path.clone(), hash_file(path.clone()).await?),
         Location::Web(url) => {
-            let file = downloads.path().join("source");
+            let (file, url) = (downloads.path().join("source"), pypi::with_login(url)?);
             let sha256 = http::download(url.as_str(), &file, MAX_BYTES).await.map_err(|error| Error {
                 message: error.message.replace(&http::public(url.as_str()), &location.display()),
                 ..error

@@ -3,6 +3,7 @@
 mod error;
 pub mod files;
 pub mod holds;
+pub mod ini;
 mod progress;
 #[cfg(test)]
 pub mod property;
