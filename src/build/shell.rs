@@ -15,6 +15,13 @@ const SHIM: &str = include_str!("../../data/shim.sh");
 const STATIC_PKG_CONFIG: &str = "if [ -x /usr/bin/pkg-config ]; then\n    \
     printf '#!/bin/sh\\nexec /usr/bin/pkg-config --static \"$@\"\\n' >\"$shim/bin/pkg-config\" && chmod +x \"$shim/bin/pkg-config\"\nfi\n";
 
+/// Puts a line into the shim that drops the options that strip, and hides the `strip` program.
+const KEEP_SYMBOLS: &str = r#"{ head -n 1 "$shim/shim"
+echo 'for word; do shift; case $word in -s | --strip-all | -Wl,-[sS] | -Wl,--strip-*) ;; *) set -- "$@" "$word" ;; esac; done'
+tail -n +2 "$shim/shim"; } >"$shim/new" && cat "$shim/new" >"$shim/shim"
+echo '#!/bin/sh' >"$shim/bin/strip" && chmod +x "$shim/bin/strip"
+"#;
+
 /// A whole shell program that runs `command` as the plan's steps run. It starts in the tree's root.
 pub fn script(plan: &Plan, tune: Option<&Tune>, command: &str) -> String {
     format!("set -e\n{}{}{command}\n", prelude(plan, tune), enter_dir(&plan.dir))
@@ -56,6 +63,9 @@ pub fn prelude(plan: &Plan, tune: Option<&Tune>) -> String {
     }
     if plan.flags.c.iter().any(|flag| flag == backend::STATIC) {
         text += STATIC_PKG_CONFIG;
+    }
+    if plan.flags.c.iter().any(|flag| flag == CompilerFlags::KEEP_SYMBOLS) {
+        text += KEEP_SYMBOLS;
     }
     if c_tune.is_some_and(|tune| tune.compiler.is_some()) {
         // A gcc that is called by its path takes the shim's flags, but cannot become another compiler.
@@ -114,6 +124,16 @@ fn rustc_wrapper(flags: &str) -> String {
 mod tests {
     use super::*;
     use crate::source::fixture::{sh, write_files};
+
+    #[test]
+    fn a_build_can_be_kept_from_stripping() {
+        let folder = tempfile::tempdir().unwrap();
+        write_files(folder.path(), &[("a.c", "int main(void) { return 0; }")]);
+        let flags = CompilerFlags { c: vec![CompilerFlags::KEEP_SYMBOLS.to_owned()], ..CompilerFlags::default() };
+        let commands = "cc -s -o a a.c; /usr/bin/gcc -Wl,-s -o b a.c; strip a b; nm a b | grep -c ' main$'";
+        let script = script(&Plan { flags, ..Plan::default() }, None, commands);
+        assert_eq!(sh(folder.path(), &format!("HOME=$PWD\n{script}")).trim(), "2");
+    }
 
     /// The host's gcc stands in for the sandbox's.
     #[test]

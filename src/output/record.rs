@@ -103,6 +103,10 @@ pub struct Record {
     pub checks: Checks,
     /// What was seen to work, in numbers.
     pub evidence: String,
+    /// The share of the package's own functions that ran, if it could be measured.
+    pub coverage: Option<f64>,
+    /// The changed code that never ran, as `file:line`.
+    pub unreached: Vec<String>,
     /// How to see a fault again, and where to look for it.
     pub leads: Vec<String>,
     pub required_checks: Vec<CheckName>,
@@ -186,6 +190,8 @@ impl Record {
             package_tests: evidence.tests,
             checks: evidence.checks,
             evidence: evidence.summary,
+            coverage: evidence.coverage,
+            unreached: evidence.unreached,
             leads: evidence.leads,
             required_checks: settings.require.clone(),
             machine_profile: state.machine_profile.clone(),

@@ -85,6 +85,9 @@ pub fn verification(page: &mut Page, port: &Record) {
         ["Check", "Result", "Detail"],
         port.checks.all().map(|(name, check)| [name.to_string(), check.status.to_string(), text(&check.detail)]),
     );
+    if let Some(share) = port.coverage {
+        page.paragraph(format!("Coverage: {:.0}% of the package's own functions ran on riscv64.", share * 100.0));
+    }
 }
 
 pub fn package_tests(page: &mut Page, port: &Record) {
@@ -105,6 +108,10 @@ pub fn caveats(port: &Record) -> Vec<String> {
         true => format!("Off for lack of a package, which `--with` installs: {}", code(it)),
         false => format!("Off on riscv64: {}", code(it)),
     }));
+    if !port.unreached.is_empty() {
+        let more = if port.unreached.len() > MAX_LISTED { " and more" } else { "" };
+        items.push(format!("Changed code that never ran: {}{more}.", codes(port.unreached.iter().take(MAX_LISTED))));
+    }
     items.extend(port.leads.iter().map(|lead| text(lead)));
     if let Some(verdict) = &port.artifact_verification {
         items.extend(verdict.abi_warnings.iter().chain(&verdict.isa_warnings).take(MAX_LISTED).map(|line| text(line)));

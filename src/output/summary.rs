@@ -80,6 +80,11 @@ pub struct Summary {
     /// What was seen to work, in numbers.
     #[serde(default)]
     pub evidence: String,
+    /// The share of the package's own functions that ran, if it could be measured.
+    pub coverage: Option<f64>,
+    /// The changed code that never ran, as `file:line`.
+    #[serde(default)]
+    pub unreached: Vec<String>,
     /// How to see a fault again, and where to look for it.
     #[serde(default)]
     pub leads: Vec<String>,
@@ -206,6 +211,8 @@ impl Summary {
             checks: port.checks.all().iter().map(|(name, check)| (name.to_string(), check.status)).collect(),
             check_details: port.checks.clone(),
             evidence: port.evidence.clone(),
+            coverage: port.coverage,
+            unreached: port.unreached.clone(),
             leads: port.leads.clone(),
             review_needed: port.fixes_attempted.iter().any(crate::state::Fix::is_by_model),
             machine_profile: port.machine_profile.clone(),

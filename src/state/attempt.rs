@@ -62,6 +62,10 @@ pub struct Evidence {
     pub staging: Option<Staging>,
     /// In numbers, for the closing lines.
     pub summary: String,
+    /// The share of the package's own functions that ran, if it could be measured.
+    pub coverage: Option<f64>,
+    /// The changed code that never ran, as `file:line`.
+    pub unreached: Vec<String>,
     /// How to see a fault again, and where to look for it.
     pub leads: Vec<String>,
     /// The features that a CPU check turns off, each with its line.

@@ -54,6 +54,9 @@ pub struct CompilerFlags {
 }
 
 impl CompilerFlags {
+    /// With this among the flags, the shim keeps the build from stripping its files.
+    pub const KEEP_SYMBOLS: &str = "-DATESOR_KEEP_SYMBOLS";
+
     /// For C and C++.
     pub fn add_for_both(&mut self, flag: &str) {
         for flags in [&mut self.c, &mut self.cxx] {
