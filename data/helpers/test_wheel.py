@@ -19,17 +19,19 @@ class Records:
     """One line for each test, in forms that atesor reads."""
 
     def __init__(self) -> None:
-        self.out, self.passed = os.fdopen(os.dup(1), "w", buffering=1), 0
+        self.out = os.fdopen(os.dup(1), "w", buffering=1)
+
+    def write(self, result: str, report: Any) -> None:
+        self.out.write("\n{}: {}\n".format(result, re.sub(r"\s", "_", report.nodeid or ".")))
 
     def pytest_collectreport(self, report: Any) -> None:
-        if report.failed:
-            self.out.write("\nFAIL: {}\n".format(re.sub(r"\s", "_", report.nodeid or ".")))
+        if report.failed or report.skipped:
+            self.write("FAIL" if report.failed else "SKIP", report)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         self.pytest_collectreport(report)
         if report.passed and report.when == "call":
-            self.passed += 1
-            self.out.write(f"\nok {self.passed}\n")
+            self.write("PASS", report)
 
 
 def is_test(path: Path) -> bool:

@@ -1,6 +1,6 @@
 //! Asks the backends how to build a tree, and how to test it.
 
-use super::contract::{Backend, Package, Proposal, Suite, program};
+use super::contract::{Backend, Language, Package, Proposal, Suite, program};
 use super::{syntax, systems};
 use crate::distro::Catalog;
 use crate::source::{Tree, inside, split};
@@ -64,22 +64,42 @@ fn with_kin(setup: &Setup) -> impl Iterator<Item = &'static dyn Backend> {
     std::iter::once(own).chain(kin)
 }
 
-/// The tests of a built tree.
+/// The tests of a built tree, with the test command that the user or `atesor.toml` gives.
 pub fn suite(built: &Tree, setup: &Setup) -> Option<Suite> {
-    let found = with_kin(setup).find_map(|backend| backend.suite(built, setup));
-    let Some(given) = &setup.steering.wishes.test else { return found };
-    let command = match regex!(r"^[\w ./=+-]+$").is_match(given) {
-        true => given.clone(),
-        false => format!("sh -ec {}", quote(given)),
+    let own = own_suite(built, setup);
+    let Some(given) = &setup.steering.wishes.test else { return own };
+    if let Some(own) = own {
+        return Some(Suite { command: followed_by(&own.command, given), ran_nothing: |_| false, ..own });
+    }
+    let preparation = match systems::of(&setup.system).language() {
+        _ if systems::python::is_used(setup) => systems::python::ACTIVATION,
+        Language::Rust => systems::cargo::DOC_TESTS,
+        Language::C | Language::Go => "",
     };
-    let preparation = if systems::python::is_used(setup) { systems::python::ACTIVATION } else { "" }.to_owned();
-    Some(match found.filter(|_| !setup.steering.is_trusted("test")) {
-        Some(found) => {
-            let command = format!("(code=0; {} || code=$?; {command} || code=$?; exit $code)", found.command);
-            Suite { command, ran_nothing: |_| false, ..found }
-        }
-        None => Suite { framework: systems::custom::NAME, command, preparation, ran_nothing: |_| false },
+    let ran_nothing =
+        |log: &str| regex!(r"(?m)^(No tests were found|No tests defined|Ran 0 tests|=* ?no tests ran)").is_match(log);
+    Some(Suite {
+        framework: systems::custom::NAME,
+        command: as_command(given),
+        preparation: preparation.to_owned(),
+        ran_nothing,
     })
+}
+
+/// None if a command of the user's takes its place.
+pub(super) fn own_suite(built: &Tree, setup: &Setup) -> Option<Suite> {
+    let is_replaced = setup.steering.wishes.test.is_some() && setup.steering.is_trusted("test");
+    with_kin(setup).find_map(|backend| backend.suite(built, setup)).filter(|_| !is_replaced)
+}
+
+/// The result line keeps a failure of the package's own tests from hiding one of `given`.
+pub(super) fn followed_by(own: &str, given: &str) -> String {
+    let given = as_command(given);
+    format!("(code=0; ({own}) || code=$?; {given} || {{ code=$?; echo 'FAIL: atesor.toml'; }}; exit $code)")
+}
+
+fn as_command(given: &str) -> String {
+    if regex!(r"^[\w ./=+-]+$").is_match(given) { given.to_owned() } else { format!("sh -ec {}", quote(given)) }
 }
 
 /// The package's own install step. Commands of the user's or a model's may have run any build system.

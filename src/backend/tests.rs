@@ -224,7 +224,7 @@ fn the_tests_are_those_of_the_system_in_use_or_of_one_that_it_drives() {
     let rows: [(_, _, &[_], _); 9] = [
         ("cmake", "", &[make, ctest], Some("ctest --test-dir _build --output-on-failure")),
         ("meson", "", &[ctest, meson], Some("meson test -C build --print-errorlogs --timeout-multiplier 30")),
-        ("go", "", &[make, ("go.mod", "")], Some("go test -v -count 1 -timeout 0 ./...")),
+        ("go", "", &[make, ("go.mod", "")], Some("go test -vet=off -count 1 -timeout 0 ./...")),
         ("make", "", &[make, ("go.mod", "")], Some("make check")),
         ("make", "", &[("Makefile", ""), ctest], Some("ctest --test-dir _build --output-on-failure")),
         ("make", "unix.mak", &[("unix.mak", "test:\n\t./run\n")], Some("make -f unix.mak test")),

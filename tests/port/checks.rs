@@ -45,10 +45,15 @@ fn program(home: &Home, name: &str, body: &str, more_rules: &str) -> String {
 fn a_test_that_fails_on_the_twin_too_excuses_only_itself() {
     let home = Home::new();
     let with_test = |name, test: &str| {
-        program(&home, name, "puts(\"hi\")", &format!("check:\n\t@echo 'PASS: a'; echo 'FAIL: known'; {test}; false\n"))
+        program(
+            &home,
+            name,
+            "puts(\"hi\")",
+            &format!("check:\n\t@./main; echo 'PASS: a'; echo 'FAIL: known'; {test}; false\n"),
+        )
     };
     let excused = home.port(&with_test("always", ":"), &[]).expect(0).json();
-    assert_eq!(excused["evidence"], "1 test passed, 1 fail on x86-64 too, 1 program answers as on x86-64");
+    assert_eq!(excused["evidence"], "1 test passed, 1 fails on x86-64 too, 1 program answers as on x86-64");
 
     let here = home.port(&with_test("here", "[ $$(uname -m) != riscv64 ] || echo 'FAIL: sum'"), &[]).expect(3);
     assert!(here.stderr.contains("and not on x86-64: sum") && here.stderr.contains("Undone"), "{}", here.stderr);

@@ -26,6 +26,7 @@ mod recipes;
 mod released;
 mod stale;
 mod steer;
+mod suites;
 mod wheels;
 mod zip;
 

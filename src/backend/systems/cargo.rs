@@ -15,7 +15,8 @@ use crate::source::{Tree, inside, split};
 use crate::state::{Phase, Setup, Step, Toolchain, Upgrade, add_new};
 use crate::support::text::regex;
 
-const NAME: &str = "cargo";
+pub const NAME: &str = "cargo";
+pub const DOC_TESTS: &str = include_str!("../../../data/helpers/doc_tests.sh");
 const COLLECT: &str = r#"mkdir -p target/release && find "$CARGO_TARGET_DIR/$CARGO_BUILD_TARGET/release" -maxdepth 1 -type f \( -perm -u+x -o -name '*.a' \) -exec cp -p {} target/release/ \;"#;
 
 /// Downloads start outside the tree, because a `.cargo/config.toml` can name programs to run.
@@ -155,7 +156,6 @@ impl Backend for Cargo {
     }
 
     fn suite(&self, built: &Tree, setup: &Setup) -> Option<Suite> {
-        let ran_nothing = |log: &str| !regex!(r"test result: ok\. [1-9]").is_match(log);
         let mut command = with_words("cargo test --release --no-fail-fast", &setup.options);
         if !members(built, &Crate::read(built, &setup.dir)).is_empty()
             && !regex!("--(workspace|package)").is_match(&command)
@@ -163,7 +163,7 @@ impl Backend for Cargo {
             // The members may need crates that the program does not.
             command += " $(cargo tree --workspace >/dev/null 2>&1 && echo --workspace)";
         }
-        Some(Suite { framework: NAME, command, preparation: String::new(), ran_nothing })
+        Some(Suite { framework: NAME, command, preparation: DOC_TESTS.to_owned(), ran_nothing: |_| true })
     }
 
     fn tracks_dependencies(&self) -> bool {

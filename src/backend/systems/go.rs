@@ -11,6 +11,8 @@ use crate::state::{Module, Phase, Setup, Step, Toolchain, Vendoring};
 use crate::support::text::{quote, regex};
 
 pub const NAME: &str = "go";
+/// A complaint of vet's would keep a package's tests from running.
+pub const TEST: &str = "test -vet=off -count 1 -timeout 0";
 const REFRESH_VENDOR: &str = "go mod vendor";
 const CREATE_VENDOR: &str = "go mod tidy && go mod vendor";
 
@@ -156,23 +158,8 @@ impl Backend for Go {
     }
 
     fn suite(&self, built: &Tree, setup: &Setup) -> Option<Suite> {
-        let ran_nothing =
-            |log: &str| !log.lines().any(|line| line.starts_with("ok") && !line.contains("[no tests to run]"));
-        let has_root = built.is_file(&inside(&setup.dir, "go.mod"));
-        let dirs = crate::support::unique(
-            has_root
-                .then_some("")
-                .into_iter()
-                .chain(setup.modules.iter().map(|module| &*module.dir).filter(|dir| !dir.is_empty())),
-        );
-        let commands =
-            Vec::from_iter(dirs.iter().map(|dir| format!("{} test -v -count 1 -timeout 0 ./...", go_in(dir))));
-        let command = match &commands[..] {
-            [] => return None,
-            [one] => one.clone(),
-            all => format!("(code=0; {} || code=$?; exit $code)", all.join(" || code=$?; ")),
-        };
-        Some(Suite { framework: NAME, command, preparation: String::new(), ran_nothing })
+        let command = in_each_module(built, setup, TEST)?;
+        Some(Suite { framework: NAME, command, preparation: String::new(), ran_nothing: |_| true })
     }
 
     fn tracks_dependencies(&self) -> bool {
@@ -230,6 +217,18 @@ fn list_command(dir: &str, packages: &[String]) -> String {
     let for_tests =
         format!("{go} list -e -deps -test ./... >/dev/null || echo 'not all modules of the tests were fetched'");
     format!("{} >/dev/null && {{ {for_tests}; }}", with_words(&format!("{go} list -deps"), packages))
+}
+
+/// Runs `go` with `arguments` on every package, and goes on after a module fails. None without a module.
+pub fn in_each_module(built: &Tree, setup: &Setup, arguments: &str) -> Option<String> {
+    let root = built.is_file(&inside(&setup.dir, "go.mod")).then_some("");
+    let below = setup.modules.iter().map(|module| &*module.dir).filter(|dir| !dir.is_empty());
+    let dirs = crate::support::unique(root.into_iter().chain(below));
+    match &Vec::from_iter(dirs.iter().map(|dir| format!("{} {arguments} ./...", go_in(dir))))[..] {
+        [] => None,
+        [one] => Some(one.clone()),
+        all => Some(format!("(code=0; {} || code=$?; exit $code)", all.join(" || code=$?; "))),
+    }
 }
 
 fn go_in(dir: &str) -> String {

@@ -12,6 +12,7 @@ pub mod python;
 pub mod qmake;
 pub mod scons;
 pub mod script;
+pub mod testing;
 pub mod waf;
 
 use super::contract::{Backend, Language};

@@ -1,10 +1,11 @@
 //! Compares the port's test results with the twin's.
 
 use super::counts::Counts;
+use super::excuses::Others;
 use super::first_run::TestRun;
-use super::judge::{Excuses, judge};
-use super::reference::Reference;
-use super::run::{Hook, run};
+use super::outcomes::Outcome;
+use super::reference::{ONE_THREAD, Reference};
+use super::run::{Hook, Tested, run};
 use crate::build::Site;
 use crate::check::finding::Finding;
 use crate::state::Setup;
@@ -17,30 +18,23 @@ pub async fn compare(
     twin: Option<Reference<'_>>,
     name: &str,
 ) -> Result<(Finding, Counts)> {
-    let excuses = excuses(site, setup, first, twin).await?;
-    let finding = judge(&first.suite, &first.tested, &excuses, name);
-    let (failed, on_twin) = (&first.tested.outcomes.failed, excuses.on_twin.unwrap_or_default());
-    let counts = Counts {
-        passed: finding.compared,
-        fail_on_twin: failed.intersection(&on_twin).count(),
-        fail_under_qemu: failed.intersection(&(&excuses.emulated - &on_twin)).count(),
-        flaky: excuses.flaky.len(),
-    };
-    Ok((finding, counts))
-}
-
-async fn excuses(site: &mut Site, setup: &Setup, first: &TestRun, twin: Option<Reference<'_>>) -> Result<Excuses> {
-    let (TestRun { suite, tested, limit, .. }, mut excuses) = (first, Excuses::default());
-    if let Some(mut twin) = twin.filter(|_| tested.output.timed_out || !tested.outcomes.failed.is_empty()) {
-        site.terms.progress.step("Running the twin's tests, to compare");
-        excuses = twin.excuses(tested, *limit, !site.terms.is_for_host).await?;
+    let (Tested { output, outcomes, .. }, mut others) = (&first.tested, Others::default());
+    let has_skips = outcomes.with(Outcome::Skipped).next().is_some();
+    let is_late = output.timed_out && first.tested.has_started();
+    if let Some(mut twin) = twin.filter(|_| is_late || has_skips || outcomes.has_failure()) {
+        site.terms.progress.step(format!("Running the tests on {name}, to compare"));
+        others = twin.runs_for(&first.tested, first.limits, !site.terms.is_for_host).await?;
     }
-    if !excuses.left(tested).is_empty() && !tested.output.timed_out {
-        let again = run(site, setup, suite, *limit, &Hook::default()).await?.0;
+    if !others.excuses_all(outcomes) && !output.timed_out {
+        let again = run(site, setup, &first.plan, first.limits, &Hook::before(ONE_THREAD)).await?.0;
         // With other failures in their place, it may be one fault that is worded anew each time.
-        if !again.output.timed_out && (again.outcomes.has_records || excuses.left(&again).is_empty()) {
-            excuses.flaky = &tested.outcomes.failed - &again.outcomes.failed;
-        }
+        let has_new_error = again.outcomes.errors.iter().any(|error| !outcomes.errors.contains(error));
+        let is_comparable = again.outcomes.has_records && !has_new_error || others.excuses_all(&again.outcomes);
+        others.rerun = (!again.output.timed_out && is_comparable).then_some(again.outcomes);
     }
-    Ok(excuses)
+    let (finding, counts) = first.judge(&others, name);
+    if let Some(why) = counts.why_skipped {
+        site.terms.progress.note(format!("Tests skipped: {why}"));
+    }
+    Ok((finding, counts))
 }

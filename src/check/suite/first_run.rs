@@ -1,13 +1,17 @@
 //! The first run of a build's tests, before the twin is asked.
 
-use std::time::Duration;
-
-use super::judge::{Excuses, judge};
-use super::limit::limit_now;
+use super::counts::Counts;
+use super::excuses::Others;
+use super::idle::is_idle;
+use super::judge::{Judged, judge};
+use super::limit::Limits;
 use super::run::{Hook, Tested, run};
+use super::skipped::TestsSkipped;
+use crate::backend::systems::testing::TestPlan;
 use crate::backend::systems::{autotools, cmake};
-use crate::backend::{self, Language, Suite};
+use crate::backend::{self, Language};
 use crate::build::Site;
+use crate::check::finding::Finding;
 use crate::config::Settings;
 use crate::sandbox::Output;
 use crate::source::Tree;
@@ -19,9 +23,10 @@ const IN_PARALLEL: &str = "export CTEST_PARALLEL_LEVEL=$JOBS MAKEFLAGS=\"${MAKEF
 const TAIL_CHARACTERS: usize = 3000;
 
 pub struct TestRun {
-    pub(super) suite: Suite,
+    pub(super) plan: TestPlan,
     pub(super) tested: Tested,
-    pub(super) limit: Duration,
+    pub(super) limits: Limits,
+    is_idle: bool,
     /// What the hook printed after the tests.
     #[allow(dead_code)]
     pub hook_output: String,
@@ -29,17 +34,14 @@ pub struct TestRun {
 
 /// Why no test ran.
 #[derive(Debug, Clone, Copy)]
-pub enum NoTests {
-    NotFound,
-    NotRun(&'static str),
+pub struct NoTests {
+    pub why: TestsSkipped,
+    detail: &'static str,
 }
 
 impl NoTests {
     pub fn check(self) -> Check {
-        match self {
-            Self::NotFound => Check::nothing_to_check("no test suite was found"),
-            Self::NotRun(reason) => Check::new(CheckStatus::Skipped, reason),
-        }
+        Check { nothing_to_check: self.why == TestsSkipped::NoSuite, ..Check::new(CheckStatus::Skipped, self.detail) }
     }
 }
 
@@ -50,23 +52,28 @@ pub async fn first_run(
     settings: &Settings,
     hook: &Hook,
 ) -> Result<Result<TestRun, NoTests>> {
-    let (suite, limit) = match (backend::suite(&Tree::open(site.tree())?, setup), limit_now(settings)) {
-        (None, _) => return Ok(Err(NoTests::NotFound)),
-        (_, Err(reason)) => return Ok(Err(NoTests::NotRun(reason))),
-        (Some(suite), Ok(limit)) => (suite, limit),
+    let found =
+        TestPlan::of(&Tree::open(site.tree())?, setup).ok_or((TestsSkipped::NoSuite, "no test suite was found"));
+    let (plan, limits) = match found.and_then(|plan| Ok((plan, Limits::now(settings)?))) {
+        Ok(ready) => ready,
+        Err((why, detail)) => {
+            site.terms.progress.note(format!("Tests skipped: {why}"));
+            return Ok(Err(NoTests { why, detail }));
+        }
     };
-    site.terms.progress.step(format!("Testing with {}", suite.command));
+    site.terms.progress.step(format!("Testing with {}", plan.suite.command));
     let in_parallel = settings.cores > 1
         && !setup.serial
         && [autotools::NAME, cmake::NAME].contains(&&*setup.system)
         && setup.steering.wishes.test.is_none();
     let before = [if in_parallel { IN_PARALLEL } else { "" }, &hook.before].concat();
-    let (mut tested, hook_output) = run(site, setup, &suite, limit, &Hook { before, ..hook.clone() }).await?;
+    let (mut tested, hook_output) = run(site, setup, &plan, limits, &Hook { before, ..hook.clone() }).await?;
     // Tests may share files or ports, so a failure counts only if it comes when they take turns.
-    if in_parallel && !tested.output.timed_out && !(tested.output.passed() && tested.outcomes.failed.is_empty()) {
-        tested = run(site, setup, &suite, limit, &Hook::default()).await?.0;
+    if in_parallel && !tested.output.timed_out && tested.outcomes.has_failure() {
+        tested = run(site, setup, &plan, limits, &Hook::default()).await?.0;
     }
-    Ok(Ok(TestRun { suite, tested, limit, hook_output }))
+    let is_idle = is_idle(site, setup, &plan, &tested, limits).await?;
+    Ok(Ok(TestRun { plan, tested, limits, is_idle, hook_output }))
 }
 
 impl TestRun {
@@ -76,18 +83,22 @@ impl TestRun {
 
     /// Whether tests ran, and none failed.
     pub fn is_flawless(&self) -> bool {
-        judge(&self.suite, &self.tested, &Excuses::default(), "").check.status == CheckStatus::Passed
+        self.judge(&Others::default(), "").0.check.status == CheckStatus::Passed
+    }
+
+    pub(super) fn judge(&self, others: &Others, twin: &str) -> (Finding, Counts) {
+        judge(&Judged { plan: &self.plan, port: &self.tested, is_idle: self.is_idle }, others, twin)
     }
 
     /// Whether it compiled code of the package and ran it, which is all the proof that a library without ELF files can have.
     pub fn ran_compiled_code(&self, setup: &Setup) -> bool {
-        let Tested { output, outcomes } = &self.tested;
+        let Tested { output, outcomes, .. } = &self.tested;
         match backend::of(&setup.system).language() {
             Language::C => {
                 regex!(r"(?m)^\S*(cc|\+\+|clang) .*\.(c|cc|cpp|cxx)\b").is_match(&output.log)
-                    && (output.passed() || outcomes.passed > 0)
+                    && (output.passed() && !outcomes.has_records || outcomes.passed() > 0)
             }
-            Language::Go | Language::Rust => outcomes.passed > 0,
+            Language::Go | Language::Rust => outcomes.passed() > 0,
         }
     }
 
@@ -95,8 +106,8 @@ impl TestRun {
     pub fn record(&self) -> PackageTests {
         let output = self.output();
         PackageTests {
-            framework: Some(self.suite.framework.to_owned()),
-            command: Some(self.suite.command.clone()),
+            framework: Some(self.plan.suite.framework.to_owned()),
+            command: Some(self.plan.suite.command.clone()),
             exit_code: Some(output.code),
             duration_seconds: output.seconds,
             output_tail: tail(&printable(&output.log), TAIL_CHARACTERS).to_owned(),

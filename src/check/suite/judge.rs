@@ -1,122 +1,142 @@
-//! Turns the results of a test run, and the reasons that excuse its failures, into a finding.
+//! Turns a test run, and the other runs that it is compared with, into a finding and counts.
 
-use std::collections::BTreeSet;
-
-use super::outcomes::Outcomes;
+use super::counts::Counts;
+use super::excuses::{Excuse, Kind, Others, Problem};
+use super::outcomes::Outcome;
 use super::run::Tested;
-use crate::backend::Suite;
-use crate::check::finding::{Fault, Finding, count, some_of};
+use super::skipped::TestsSkipped;
+use crate::backend::systems::testing::TestPlan;
+use crate::check::finding::{Fault, Finding, some_of};
 use crate::state::{Cause, Check, CheckStatus};
+use crate::support::text::regex;
 
-/// The failures of the port that are not its own fault.
-#[derive(Debug, Default)]
-pub struct Excuses {
-    /// The twin's; None without a twin.
-    pub on_twin: Option<BTreeSet<String>>,
-    /// Those that the twin has under QEMU.
-    pub emulated: BTreeSet<String>,
-    /// Those that did not come again.
-    pub flaky: BTreeSet<String>,
-    /// Whether the twin's tests too would overrun the limit under QEMU.
-    pub is_slow: bool,
+pub struct Judged<'a> {
+    pub plan: &'a TestPlan,
+    pub port: &'a Tested,
+    /// Whether it passes without the package's compiled code.
+    pub is_idle: bool,
 }
 
-impl Excuses {
-    pub fn left<'a>(&self, port: &'a Tested) -> Vec<&'a String> {
-        let is_excused =
-            |name| self.on_twin.iter().chain([&self.emulated, &self.flaky]).any(|names| names.contains(name));
-        port.outcomes.failed.iter().filter(|name| !is_excused(*name)).collect()
+/// `twin` is what the finding calls the twin.
+pub fn judge(judged: &Judged, others: &Others, twin: &str) -> (Finding, Counts) {
+    let Judged { plan, port: Tested { output, outcomes, seconds, .. }, .. } = judged;
+    let (command, problems) = (&plan.suite.command, others.problems(outcomes));
+    let ran_on_twin =
+        |name: &&str| others.twin.as_ref().and_then(|twin| twin.of(name)).is_some_and(|it| it != Outcome::Skipped);
+    let (skipped_here, skipped): (Vec<_>, Vec<_>) = outcomes.with(Outcome::Skipped).partition(ran_on_twin);
+    let tests = |excuse| problems.iter().filter(move |it| it.excuse == excuse && matches!(it.kind, Kind::Test(_)));
+    let mut counts = Counts {
+        passed: judged.passed(),
+        failed: tests(None).count(),
+        fail_on_twin: tests(Some(Excuse::Twin)).count(),
+        fail_under_qemu: tests(Some(Excuse::Qemu)).count(),
+        flaky: tests(Some(Excuse::Flaky)).count(),
+        skipped: skipped.len(),
+        skipped_here_alone: skipped_here.len(),
+        why_skipped: None,
+    };
+    let named = |excuse| most_telling(&problems, Some(excuse)).into_iter().map(|it| it.name).collect();
+    let remarks: [(String, Vec<_>); 4] = [
+        (format!("fail on {twin} too"), named(Excuse::Twin)),
+        ("fail under QEMU on any CPU, and need a board".to_owned(), named(Excuse::Qemu)),
+        ("failed only once".to_owned(), named(Excuse::Flaky)),
+        (format!("run on {twin} and are skipped here"), skipped_here),
+    ];
+    let remarks = remarks.into_iter().filter(|(_, names)| !names.is_empty());
+    let remarks = String::from_iter(remarks.map(|(what, names)| format!("; these {what}: {}", some_of(names, ", "))));
+
+    let unexcused = most_telling(&problems, None);
+    let mut faults = Vec::from_iter(
+        unexcused.iter().map(|it| Fault::new(it.name.to_owned(), Some(Cause::TestFailed(it.name.to_owned())))),
+    );
+    let mut refuse = |detail: String| {
+        faults = vec![Fault::new(detail.clone(), None)];
+        Check::new(CheckStatus::Failed, detail)
+    };
+    let check = if let Some(why) = judged.why_given_cannot_start() {
+        counts.passed = 0;
+        refuse(format!("the test command cannot start: {why}"))
+    } else if !unexcused.is_empty() {
+        let there = if others.twin.is_some() { format!(", and not on {twin}") } else { String::new() };
+        let names = Vec::from_iter(unexcused.into_iter().map(described));
+        Check::new(
+            CheckStatus::Failed,
+            format!("`{command}` fails{there}: {}", some_of(names.iter().map(|it| &**it), ", ")),
+        )
+    } else if output.timed_out && !judged.port.has_started() {
+        Check::new(CheckStatus::Timeout, format!("compiling the tests did not end within {:.0} s", output.seconds))
+    } else if output.timed_out && !(others.is_slow && seconds.is_some()) {
+        let seconds = seconds.unwrap_or(output.seconds as u64);
+        Check::new(CheckStatus::Timeout, format!("`{command}` did not end within {seconds} s"))
+    } else if let Some(why) = judged.why_no_evidence() {
+        let detail = format!("`{command}`: {why}{remarks}");
+        if plan.given.as_ref().is_some_and(|given| given.is_alone) && why != TestsSkipped::TooSlow {
+            refuse(format!("the test command shows nothing: {detail}"))
+        } else {
+            counts.why_skipped = Some(why);
+            let nothing_to_check = matches!(why, TestsSkipped::NoneRan | TestsSkipped::NoCodeRan);
+            Check { nothing_to_check, ..Check::new(CheckStatus::Skipped, detail) }
+        }
+    } else {
+        let words = counts.words(twin).filter(|_| outcomes.has_records);
+        Check::new(CheckStatus::Passed, words.unwrap_or_else(|| format!("`{command}` passed")) + &remarks)
+    };
+    (Finding { check, faults, log: output.log.clone(), compared: counts.passed }, counts)
+}
+
+impl Judged<'_> {
+    /// The tests that count as evidence.
+    fn passed(&self) -> usize {
+        let Tested { output, outcomes, .. } = self.port;
+        match outcomes.has_records {
+            _ if self.is_idle => 0,
+            true => outcomes.passed(),
+            false => usize::from(output.passed() && !(self.plan.suite.ran_nothing)(self.port.test_log())),
+        }
+    }
+
+    fn why_no_evidence(&self) -> Option<TestsSkipped> {
+        let Tested { output, outcomes, .. } = self.port;
+        Some(match self.passed() {
+            _ if output.timed_out => TestsSkipped::TooSlow,
+            1.. => return None,
+            _ if self.is_idle => TestsSkipped::NoCodeRan,
+            _ if outcomes.has_failure() => TestsSkipped::NonePass,
+            _ if outcomes.tests.is_empty() => TestsSkipped::NoneRan,
+            _ => TestsSkipped::AllSkipped,
+        })
+    }
+
+    /// The shell's complaint about a word of the user's command. A pipe hides the exit code, and the twin shares it.
+    fn why_given_cannot_start(&self) -> Option<&str> {
+        let given = &self.plan.given.as_ref()?.text;
+        let complaint = regex!(
+            r"(?m)^(?:\S*/)?sh: (?:(?:line )?\d+: )?((?:cannot open |can't open ')?([^\s:']+)'?: (?:not found|Permission denied|No such file.*))$"
+        );
+        let is_given =
+            |word: &str| given.split(|c: char| c.is_whitespace() || ";|&()'\"".contains(c)).any(|it| it == word);
+        let mut complaints = complaint.captures_iter(self.port.test_log()).map(|found| found.extract::<2>().1);
+        complaints.find(|[_, word]| is_given(word)).map(|[line, _]| line)
     }
 }
 
-pub fn judge(suite: &Suite, port: &Tested, excuses: &Excuses, machine: &str) -> Finding {
-    let Tested { output, outcomes: Outcomes { passed, failed, has_records } } = port;
-    let (command, left) = (&suite.command, excuses.left(port));
-    let on_twin = excuses.on_twin.clone().unwrap_or_default();
-    let kinds = [
-        (&on_twin, format!("fail on {machine} too")),
-        (&(&excuses.emulated - &on_twin), "fail under QEMU on any CPU, and need a board".to_owned()),
-        (&excuses.flaky, "failed only once".to_owned()),
-    ];
-    let remark = |(names, what): &(&BTreeSet<String>, String)| {
-        let own = Vec::from_iter(failed.intersection(names).map(String::as_str));
-        (!own.is_empty()).then(|| format!("; these {what}: {}", some_of(own, ", ")))
+/// Those with this excuse. Tests that were not reached are named only if nothing else is, since they follow from the rest.
+fn most_telling<'a>(problems: &'a [Problem<'a>], excuse: Option<Excuse>) -> Vec<&'a Problem<'a>> {
+    let all = || problems.iter().filter(move |problem| problem.excuse == excuse);
+    let has_test = all().any(|problem| matches!(problem.kind, Kind::Test(_)));
+    let has_other = all().any(|problem| problem.kind != Kind::NotReached);
+    let tells = |problem: &&Problem| match problem.kind {
+        Kind::Test(_) => true,
+        Kind::Error => excuse.is_none() || !has_test,
+        Kind::NotReached => !has_other,
     };
-    let remarks = String::from_iter(kinds.iter().filter_map(remark));
-    let tally = if *has_records {
-        format!("{passed} of {}", count(passed + failed.len(), "test"))
-    } else {
-        format!("`{command}`")
-    };
-    let check = if !left.is_empty() {
-        let there = if excuses.on_twin.is_some() { format!(", and not on {machine}") } else { String::new() };
-        Check::new(
-            CheckStatus::Failed,
-            format!("`{command}` fails{there}: {}", some_of(left.iter().map(|name| &***name), ", ")),
-        )
-    } else if output.timed_out {
-        let late = format!("`{command}` did not end within {:.0} s", output.seconds);
-        match excuses.is_slow {
-            true => Check::new(
-                CheckStatus::Skipped,
-                format!(
-                    "{late}, nor would the twin's under QEMU, so it needs a board; {passed} passed by then{remarks}"
-                ),
-            ),
-            false => Check::new(CheckStatus::Timeout, late),
-        }
-    } else if *passed == 0 && output.code != 0 {
-        Check::new(CheckStatus::Skipped, format!("`{command}` shows nothing{remarks}"))
-    } else if !has_records && (suite.ran_nothing)(&output.log) {
-        Check::nothing_to_check(format!("`{command}` found no test to run"))
-    } else {
-        Check::new(CheckStatus::Passed, format!("{tally} passed{remarks}"))
-    };
-    let faults = left.into_iter().map(|name| Fault::new(name.clone(), Some(Cause::TestFailed(name.clone())))).collect();
-    let compared = if check.status == CheckStatus::Passed { (*passed).max(1) } else { *passed };
-    Finding { check, faults, log: output.log.clone(), compared }
+    all().filter(tells).collect()
 }
 
-#[cfg(test)]
-mod tests {
-    use super::super::outcomes;
-    use super::*;
-    use crate::backend::{self, fixture::tree};
-    use crate::sandbox::Output;
-    use crate::state::Setup;
-
-    #[test]
-    fn only_a_suite_that_ran_tests_passes_and_a_failure_excuses_only_itself() {
-        use CheckStatus::{Failed, Passed, Skipped};
-        let rows = [
-            ("cmake", 0, "1/1 Test #1: a ... Passed 0.1 sec", Passed),
-            ("cmake", 0, "No tests were found!!!", Skipped),
-            ("meson", 0, "No tests defined.", Skipped),
-            ("go", 0, "?   \ta\t[no test files]\n", Skipped),
-            ("cargo", 0, "test result: ok. 0 passed; 0 failed", Skipped),
-            ("make", 0, "Making check in src\nmake[1]: Nothing to be done for 'check'.\n", Skipped),
-            (
-                "make",
-                0,
-                "make[1]: Entering directory '/a/po'\nintltool-update -m\nmake[1]: Leaving directory '/a/po'\n",
-                Skipped,
-            ),
-            ("make", 0, "./selftest\nmake[1]: Nothing to be done for 'check'.\n", Passed),
-            ("make", 0, "./selftest\nsum: FAILED\n", Failed),
-            ("make", 2, "", Failed),
-            ("make", 2, "PASS: a\nFAIL: known", Passed),
-            ("make", 2, "PASS: a\nFAIL: known\nFAIL: new", Failed),
-            ("make", 2, "FAIL: known", Skipped),
-        ];
-        for (system, code, log, expected) in rows {
-            let files = ["Makefile", "go.mod", "build/CTestTestfile.cmake", "build/meson-info/meson-info.json"]
-                .map(|path| (path, "check:\n\t./selftest\n"));
-            let suite = backend::suite(&tree(&files).1, &Setup::new(system, "")).unwrap();
-            let output = Output { code, log: log.to_owned(), ..Output::default() };
-            let excuses =
-                Excuses { on_twin: Some(["known", "FAIL: known"].map(str::to_owned).into()), ..Excuses::default() };
-            let check = judge(&suite, &Tested { outcomes: outcomes::read(&output), output }, &excuses, "x86-64").check;
-            assert_eq!((check.status, check.nothing_to_check), (expected, expected == Skipped && code == 0), "{log}");
-        }
+fn described(Problem { name, kind, .. }: &Problem) -> String {
+    match kind {
+        Kind::Test(Outcome::Crashed) => format!("{name} (crashed)"),
+        Kind::NotReached => format!("{name} (did not finish)"),
+        _ => (*name).to_owned(),
     }
 }

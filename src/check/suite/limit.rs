@@ -2,9 +2,17 @@
 
 use std::time::Duration;
 
+use super::skipped::TestsSkipped;
+use crate::config::{CheckName, Settings};
+use crate::sandbox::Output;
+
 /// What a run with a deadline keeps for the steps after the tests.
 const RESERVED_SECONDS: i64 = 420;
 const SHORTEST_LIMIT: Duration = Duration::from_secs(60);
+/// For printing the records of tests that used all their time.
+const REPORTING: Duration = Duration::from_secs(60);
+/// A kill this close to the limit is taken for the limit's doing.
+const KILL_MARGIN: Duration = Duration::from_secs(35);
 
 /// How long the tests may take at the time `now`, in epoch seconds, or why they must not run.
 pub fn time_limit(configured: Duration, deadline: Option<i64>, now: i64) -> Result<Duration, &'static str> {
@@ -20,11 +28,32 @@ pub fn time_limit(configured: Duration, deadline: Option<i64>, now: i64) -> Resu
     if left < SHORTEST_LIMIT { Err("no time is left before the run's deadline") } else { Ok(configured.min(left)) }
 }
 
-pub fn limit_now(settings: &crate::config::Settings) -> Result<Duration, &'static str> {
-    if !settings.wants(crate::config::CheckName::Tests) {
-        return Err("turned off by --skip");
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    pub tests: Duration,
+    /// With compiling them, which has the limit of a build step.
+    pub total: Duration,
+}
+
+impl Limits {
+    pub fn now(settings: &Settings) -> Result<Self, (TestsSkipped, &'static str)> {
+        if !settings.wants(CheckName::Tests) {
+            return Err((TestsSkipped::TurnedOff, "turned off by --skip"));
+        }
+        let now = jiff::Timestamp::now().as_second();
+        let why = if settings.test_timeout.is_zero() { TestsSkipped::TurnedOff } else { TestsSkipped::NoTime };
+        let tests = time_limit(settings.test_timeout, settings.deadline, now).map_err(|detail| (why, detail))?;
+        let total = time_limit(tests.saturating_add(settings.command_timeout), settings.deadline, now).unwrap_or(tests);
+        Ok(Self { tests, total: total.saturating_add(REPORTING) })
     }
-    time_limit(settings.test_timeout, settings.deadline, jiff::Timestamp::now().as_second())
+
+    pub fn at_most(self, tests: Duration) -> Self {
+        Self { tests: tests.min(self.tests), ..self }
+    }
+
+    pub fn explains_kill(self, output: &Output) -> bool {
+        matches!(output.code, 137 | -1) && output.seconds >= self.total.saturating_sub(KILL_MARGIN).as_secs_f64()
+    }
 }
 
 #[cfg(test)]

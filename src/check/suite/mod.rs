@@ -2,12 +2,18 @@
 
 mod compare;
 mod counts;
+mod excuses;
 mod first_run;
+mod idle;
 mod judge;
 mod limit;
 mod outcomes;
+mod read;
 mod reference;
 mod run;
+mod skipped;
+#[cfg(test)]
+mod tests;
 
 pub(super) use compare::compare;
 pub(super) use counts::Counts;

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use super::judge::Excuses;
+use super::excuses::Others;
+use super::limit::Limits;
 use super::run::{Hook, Tested, run};
-use crate::backend;
+use crate::backend::systems::testing::TestPlan;
+use crate::backend::{self, Language};
 use crate::build::Site;
 use crate::source::Tree;
 use crate::state::Setup;
@@ -14,8 +16,10 @@ use crate::support::text::quote;
 const EMULATE: &str = include_str!("../../../data/emulate.sh");
 /// QEMU takes at least this many times as long as the machine itself over work that fills a time limit.
 const LEAST_SLOWDOWN: u32 = 10;
+/// With one thread, a crash names its test, and the same tests run before it each time.
+pub const ONE_THREAD: &str = "export RUST_TEST_THREADS=1\n";
 
-/// The twin keeps these, so that its tests run at most once in each way.
+/// The twin keeps these, so that its tests do not run again for each attempt at the port.
 #[derive(Default)]
 pub struct TwinRuns {
     native: Option<Tested>,
@@ -30,56 +34,58 @@ pub struct Reference<'a> {
 }
 
 impl Reference<'_> {
-    /// Shell text that puts QEMU in front of the programs in the tree.
-    async fn emulation(&mut self) -> Result<String> {
-        self.site.add_emulator(self.setup).await?;
-        Ok(format!("top={}\n{EMULATE}", quote(self.site.sandbox.mount())))
-    }
-
-    /// Which of the port's failures it shares. If the port `was_emulated`, it runs under QEMU for those that it does not.
-    pub(super) async fn excuses(&mut self, port: &Tested, limit: Duration, was_emulated: bool) -> Result<Excuses> {
-        let Some(suite) = backend::suite(&Tree::open(self.site.tree())?, self.setup) else {
-            return Ok(Excuses::default());
+    /// If the port `was_emulated`, the twin also runs under QEMU for the failures that it does not share.
+    pub(super) async fn runs_for(&mut self, port: &Tested, limits: Limits, was_emulated: bool) -> Result<Others> {
+        let Some(plan) = TestPlan::of(&Tree::open(self.site.tree())?, self.setup) else {
+            return Ok(Others::default());
         };
-        let slow = limit / LEAST_SLOWDOWN;
-        let native = match &mut self.runs.native {
+        let slow = limits.tests / LEAST_SLOWDOWN;
+        let native = match self.runs.native.take() {
             Some(tested) => tested,
             // With no failure to excuse, all that is asked is whether they are slow.
-            none if port.outcomes.failed.is_empty() => {
-                let tested =
-                    run(self.site, self.setup, &suite, slow + Duration::from_secs(1), &Hook::default()).await?.0;
-                if tested.output.timed_out && tested.output.seconds > slow.as_secs_f64() {
-                    return Ok(Excuses { is_slow: true, ..Excuses::default() });
-                }
-                none.insert(tested)
+            None if port.output.timed_out && !port.outcomes.has_failure() => {
+                self.natively(&plan, limits.at_most(slow + Duration::from_secs(1))).await?
             }
-            none => none.insert(run(self.site, self.setup, &suite, limit, &Hook::default()).await?.0),
+            None => self.natively(&plan, limits).await?,
         };
-        let has_passes = native.outcomes.passed > 0;
-        let is_slow = native.output.seconds > slow.as_secs_f64();
-        let mut excuses = Excuses { on_twin: Some(native.outcomes.failed.clone()), is_slow, ..Excuses::default() };
-        if !was_emulated || excuses.left(port).is_empty() && (is_slow || !port.output.timed_out) {
-            return Ok(excuses);
+        let is_slow = native.seconds.is_some_and(|seconds| seconds > slow.as_secs());
+        let has_passes = native.outcomes.passed() > 0;
+        let mut others = Others { twin: Some(native.outcomes.clone()), is_slow, ..Others::default() };
+        let was_cut = native.output.timed_out && native.seconds.is_some_and(|seconds| seconds < limits.tests.as_secs());
+        self.runs.native = (!was_cut).then_some(native);
+        if !was_emulated || others.excuses_all(&port.outcomes) && (is_slow || !port.output.timed_out) {
+            return Ok(others);
         }
-        if self.runs.under_qemu.is_none()
-            && let Ok(emulation) = self.emulation().await
-        {
-            // A first run builds the tests' own programs, and its records must not count as results.
-            let before = format!(
-                "({}) >/dev/null 2>&1 </dev/null || :\nfind . -name '*.trs' -exec rm {{}} +\n{emulation}",
-                suite.command
-            );
-            self.runs.under_qemu =
-                Some(run(self.site, self.setup, &suite, limit / 2, &Hook { before, ..Hook::default() }).await?.0);
+        if self.runs.under_qemu.is_none() && self.site.add_emulator(self.setup).await.is_ok() {
+            self.runs.under_qemu = Some(self.under_qemu(&plan, limits.at_most(limits.tests / 2)).await?);
         }
-        if let Some(emulated) = &self.runs.under_qemu {
+        if let Some(Tested { output, outcomes, seconds, .. }) = &self.runs.under_qemu {
             // If it passes nothing at all there, QEMU may simply not have been put in front of it well.
-            if emulated.outcomes.passed > 0 || !has_passes || port.outcomes.passed == 0 && emulated.outcomes.has_records
-            {
-                excuses.emulated.clone_from(&emulated.outcomes.failed);
+            if outcomes.passed() > 0 || !has_passes || port.outcomes.passed() == 0 && outcomes.has_records {
+                others.twin_under_qemu = Some(outcomes.clone());
             }
-            excuses.is_slow |= emulated.output.timed_out;
+            others.is_slow |= output.timed_out && seconds.is_some();
         }
-        Ok(excuses)
+        Ok(others)
+    }
+
+    async fn natively(&mut self, plan: &TestPlan, limits: Limits) -> Result<Tested> {
+        let tested = run(self.site, self.setup, plan, limits, &Hook::default()).await?.0;
+        if tested.outcomes.unfinished.is_empty() || backend::of(&self.setup.system).language() != Language::Rust {
+            return Ok(tested);
+        }
+        Ok(run(self.site, self.setup, plan, limits, &Hook::before(ONE_THREAD)).await?.0)
+    }
+
+    async fn under_qemu(&mut self, plan: &TestPlan, limits: Limits) -> Result<Tested> {
+        // QEMU goes in front of the programs in the tree, and only a first run is sure to build them all.
+        let first_run = match backend::of(&self.setup.system).language() {
+            Language::C => {
+                format!("({}\n{}\n) >/dev/null 2>&1 </dev/null || :\n", plan.suite.preparation, plan.suite.command)
+            }
+            Language::Go | Language::Rust => String::new(),
+        };
+        let before = format!("{first_run}{ONE_THREAD}top={}\n{EMULATE}", quote(self.site.sandbox.mount()));
+        Ok(run(self.site, self.setup, plan, limits, &Hook::before(before)).await?.0)
     }
 }

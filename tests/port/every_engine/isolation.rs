@@ -47,7 +47,7 @@ fn one_port_s_packages_and_files_never_reach_another() {
     let home = hello_port();
     let zipped = "#include <zlib.h>\nint main(void) { return !zlibVersion(); }\n";
     let makefile = "all:\n\t$(CC) -o zipped zipped.c -lz\n\ttouch /usr/include/left-behind.h\n\t-touch /downloads/poison\n\
-                    check:\n\tls /usr/include/left-behind.h\n";
+                    check:\n\t./zipped\n\tls /usr/include/left-behind.h\n";
     let run = home
         .port(&home.source("zipped", &[("zipped.c", zipped), ("Makefile", makefile)]), &["--require", "tests"])
         .expect(0);
