@@ -69,7 +69,7 @@ pub fn unordered(build: &Build, files: &[File]) -> Vec<Lead> {
         let mut barriers = reader.barrier.find_iter(routine.code());
         let Some(found) = barriers.find(|found| reader.orders_shared_data(routine, found.range())) else { continue };
         let offset = routine.body.start + found.start();
-        let is_compiled = file.is_sure(offset) || build.holds(routine.name) != Some(false);
+        let is_compiled = file.is_sure(offset) || build.holds(routine.name) == Some(true);
         if is_compiled && is_used(build, routine, &files) && is_concurrent(build, file, &files) {
             leads.push(file.lead(offset, Some(CAUSE)));
         }

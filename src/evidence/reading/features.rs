@@ -1,6 +1,6 @@
 //! Features that a CPU check turns off: code that x86-64 compiles, where riscv64 gets nothing, a stub or a refusal.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 use super::build::{Build, is_own, stem};
@@ -9,6 +9,9 @@ use super::file::{Chain, Cpu, File, Language, Lead, calls, strings};
 use super::names::{names_feature, names_x86};
 use crate::source::split;
 use crate::support::text::{regex, squeeze};
+
+/// Code with more calls than this does work of its own, whatever messages it has.
+const MAX_REFUSAL_CALLS: usize = 4;
 
 pub struct Feature {
     /// Its macro, or else its function or file.
@@ -49,7 +52,24 @@ impl Text {
             r"(?i)not (yet |currently )?(supported|implemented|available|ported)|un(supported|implemented|available)|disabled|no .{0,30}support|only (\w+ ){0,2}(on|for)|(needs|requires) (an? )?(x86|amd64)|(x86.64|amd64) only"
         );
         let code = regex!(r"E(NOSYS|NOTSUP|OPNOTSUPP)|(?i:(un|not_?)(supported|implemented))");
-        strings(&self.code).any(|text| says_so.is_match(text) && !names_feature(text)) || code.is_match(&self.bare)
+        let says_so = strings(&self.code).any(|text| says_so.is_match(text) && !names_feature(text));
+        (says_so || code.is_match(&self.bare))
+            && !self.bare.contains("compile_error")
+            && self.work().len() <= MAX_REFUSAL_CALLS
+    }
+
+    /// It ends by jumping past the code that follows.
+    fn leaves(&self) -> bool {
+        regex!(r"(?-u:\b)(return|goto|continue)(?-u:\b)[^;{}]*[;\s}]*$|(?-u:\b)else\s*\{?\s*$").is_match(&self.bare)
+    }
+
+    /// It handles one command or option of several.
+    fn is_choice(&self) -> bool {
+        regex!(r"(?-u:\b)case(?-u:\b)|=>|cmp\s*\(").is_match(&self.bare)
+    }
+
+    fn is_table_row(&self) -> bool {
+        strings(&self.code).any(|text| text.len() > 2) && self.bare.trim_end().ends_with(',')
     }
 
     /// The calls in it, without the heads of the functions and macros that it defines.
@@ -111,6 +131,9 @@ pub fn features_off(port: &Build, twin: Option<&Build>) -> Vec<Feature> {
     features
 }
 
+/// A chain in one CPU's view of its file.
+type Side<'a> = (&'a File, &'a Chain);
+
 struct Reader<'a> {
     port: &'a Build<'a>,
     twin: Option<&'a Build<'a>>,
@@ -122,7 +145,8 @@ impl Reader<'_> {
     fn in_chains(&self) -> Vec<(String, Substitute, Lead)> {
         let ours = HashMap::<_, _>::from_iter(self.ours.iter().map(|file| (&file.path, file)));
         let mut found = Vec::new();
-        let portable = self.theirs.iter().filter(|file| !names_x86(&file.path) && !names_feature(&file.path));
+        let is_for_one_cpu = |path: &str| names_x86(path) || names_feature(path) || path.contains("riscv");
+        let portable = self.theirs.iter().filter(|file| !is_for_one_cpu(&file.path));
         for (theirs, ours) in portable.filter_map(|file| Some((file, *ours.get(&file.path)?))) {
             let our_chains = keyed(ours);
             for (key, their_chain) in keyed(theirs) {
@@ -132,91 +156,77 @@ impl Reader<'_> {
         found
     }
 
-    fn compare(
-        &self,
-        (theirs, their_chain): (&File, &Chain),
-        (ours, chain): (&File, &Chain),
-    ) -> Option<(String, Substitute, Lead)> {
-        let start = chain.branches.first()?.head.start;
+    fn compare(&self, theirs: Side, ours: Side) -> Option<(String, Substitute, Lead)> {
+        let ((their_file, their_chain), (file, chain)) = (theirs, ours);
+        let (first, last) = (chain.branches.first()?, chain.branches.last()?);
         // The chain around it has been judged as a whole.
-        if ours.bare[start..].starts_with(' ') && ours.bare[chain.branches[0].head.clone()].trim().is_empty() {
+        if file.bare[first.head.clone()].trim().is_empty() {
             return None;
         }
-        let (mut lost, mut gained) = (Vec::new(), Vec::new());
-        for (there, here) in their_chain.branches.iter().zip(&chain.branches) {
-            let is_lost = match (there.is_taken, here.is_taken) {
-                (None, None) if !lost.is_empty() => {
-                    gained.push(here.body.clone());
-                    continue;
-                }
-                (None, None) => self.is_only_in_twin(&theirs.code[there.body.clone()]),
-                (there, here) => there != Some(false) && here == Some(false),
-            };
-            if is_lost {
-                lost.push(there.body.clone());
-            } else if here.is_taken != Some(false) && there.is_taken == Some(false) {
-                gained.push(here.body.clone());
-            }
-        }
-        let place = lost.first().map(|body| (theirs, body)).or(gained.first().map(|body| (ours, body)))?;
-        let inside = place.0.function_at(place.1.start).filter(|function| function.body.contains(&place.1.start));
-        let defined = place.0.functions().iter().find(|function| place.1.contains(&function.body.start));
-        let x86 = Text::of(lost.iter().map(|body| (theirs, body.clone())));
-        let riscv = Text::of(gained.iter().map(|body| (ours, body.clone())));
-        let end = chain.branches.last()?.body.end;
-        let rest = ours.function_at(start).filter(|function| end < function.body.end);
-        let rest = Text::of(rest.map(|function| (ours, end..function.body.end)));
+        let (lost, gained) = self.differing_branches(theirs, chain);
+        let (holder, body) = lost.first().map(|it| (their_file, it)).or(gained.first().map(|it| (file, it)))?;
+        let inside = holder.function_at(body.start).filter(|function| function.body.contains(&body.start));
+        let defined = holder.functions().iter().find(|function| body.contains(&function.body.start));
+        let x86 = Text::of(lost.iter().map(|body| (their_file, body.clone())));
+        let riscv = Text::of(gained.iter().map(|body| (file, body.clone())));
+        let rest = file.function_at(first.head.start).filter(|function| last.body.end < function.body.end);
+        let rest = Text::of(rest.map(|function| (file, last.body.end..function.body.end)));
 
-        let switch = chain.switch.clone().filter(|name| !names_x86(name));
-        let function = inside.or(defined).map(|function| function.name.clone());
-        let label =
-            strings(&x86.code).find(|text| regex!(r"^-*[A-Za-z][\w-]{2,30}$").is_match(text)).map(str::to_owned);
-        let name = match function {
-            Some(function) if function != "main" => switch.unwrap_or(function),
-            _ => switch.or(label).unwrap_or_else(|| stem(&ours.path).to_owned()),
-        };
         let asks_for_extension = their_chain.branches.iter().any(|branch| {
-            let head = &theirs.code[branch.head.clone()];
+            let head = &their_file.code[branch.head.clone()];
             lost.contains(&branch.body) && names_feature(&regex!("i[36]86").replace_all(head, ""))
         });
-        let returns =
-            regex!(r"(?-u:\b)(return|goto|continue)(?-u:\b)[^;{}]*[;\s}]*$|(?-u:\b)else\s*\{?\s*$").is_match(&x86.bare);
-        let is_choice = regex!(r"(?-u:\b)case(?-u:\b)|=>|cmp\s*\(").is_match(&x86.bare);
-        let substitute =
-            if riscv.refuses() && riscv.work().len() <= 4 || returns && rest.refuses() && rest.work().len() <= 3 {
-                (lost.is_empty() || !x86.is_stub()).then_some(Substitute::Refusal)?
-            } else if asks_for_extension
-                || !riscv.is_stub()
-                || returns && !is_choice && !rest.is_stub()
-                || self.is_tuning(&x86)
-            {
-                Substitute::Fallback
-            } else {
-                let is_table_row = inside.is_none()
-                    && defined.is_none()
-                    && strings(&x86.code).any(|text| text.len() > 2)
-                    && x86.bare.trim_end().ends_with(',');
-                let has_stub = !riscv.bare.trim().is_empty();
-                let is_public = ours.language == Language::Rust && regex!(r"^\s*pub\s+(fn|mod)").is_match(&x86.bare);
-                let is_seen = is_table_row
-                    || (inside.is_some() || defined.is_some() && has_stub || is_public) && !x86.work().is_empty();
-                (is_seen && !strings(&x86.code).any(names_x86)).then_some(Substitute::Nothing)?
-            };
-        Some((name, substitute, chain.check.clone().unwrap_or_else(|| ours.lead(start, None))))
+        let is_shortcut = x86.leaves() && !x86.is_choice() && !rest.is_stub();
+        let substitute = if riscv.refuses() || x86.leaves() && rest.refuses() {
+            (lost.is_empty() || !x86.is_stub()).then_some(Substitute::Refusal)?
+        } else if asks_for_extension || !riscv.is_stub() || is_shortcut || self.is_tuning(&x86) {
+            Substitute::Fallback
+        } else {
+            // A function with no stub is a helper: the code that calls it is under a check too.
+            let is_stubbed = defined.is_some() && !riscv.bare.trim().is_empty();
+            let is_public = file.language == Language::Rust && regex!(r"^\s*pub\s+(fn|mod)").is_match(&x86.bare);
+            let is_seen = (inside.is_some() || is_stubbed || is_public) && !x86.work().is_empty()
+                || inside.or(defined).is_none() && x86.is_table_row();
+            (is_seen && !strings(&x86.code).any(names_x86)).then_some(Substitute::Nothing)?
+        };
+        let switch = chain.switch.as_deref().filter(|name| !names_x86(name));
+        let function = inside.or(defined).map(|function| function.name.as_str()).filter(|name| *name != "main");
+        let label = strings(&x86.code).find(|text| regex!(r"^-*[A-Za-z][\w-]{2,30}$").is_match(text));
+        let name = switch.or(function).or(label).unwrap_or(stem(&file.path));
+        Some((name.to_owned(), substitute, chain.check.clone().unwrap_or_else(|| file.lead(first.head.start, None))))
+    }
+
+    /// The bodies that only x86-64 compiles, and those that only riscv64 does.
+    fn differing_branches(&self, (file, theirs): Side, ours: &Chain) -> (Vec<Range<usize>>, Vec<Range<usize>>) {
+        let (mut lost, mut gained) = (Vec::new(), Vec::new());
+        for (there, here) in theirs.branches.iter().zip(&ours.branches) {
+            let is_in_twin = || self.is_only_in_twin(&file.code[there.body.clone()]);
+            match (there.is_taken, here.is_taken) {
+                (Some(false), Some(true) | None) => gained.push(here.body.clone()),
+                (None, None) if !lost.is_empty() => gained.push(here.body.clone()),
+                (Some(true), Some(false)) => lost.push(there.body.clone()),
+                // Which of a crate's features are on is not known.
+                (None, Some(false)) if file.language != Language::Rust => lost.push(there.body.clone()),
+                (None, Some(false) | None) if is_in_twin() => lost.push(there.body.clone()),
+                _ => {}
+            }
+        }
+        (lost, gained)
     }
 
     /// Whole files that only x86-64 compiles, against those that define the same functions for riscv64.
     fn in_files(&self) -> Vec<(String, Substitute, Lead)> {
         let only = |files: &'_ [File], others: &[File]| {
-            let others = std::collections::HashSet::<_>::from_iter(others.iter().map(|file| &file.path));
+            let others = HashSet::<_>::from_iter(others.iter().map(|file| &file.path));
             Vec::from_iter((0..files.len()).filter(|index| !others.contains(&files[*index].path)))
         };
         let gained = Vec::from_iter(only(self.ours, self.theirs).into_iter().map(|index| &self.ours[index]));
+        let is_portable_version = |file: &File| regex!("noasm|purego|portable").is_match(&file.path);
         let mut found = Vec::new();
         for file in only(self.theirs, self.ours).into_iter().map(|index| &self.theirs[index]) {
             let neighbours =
                 || gained.iter().filter(|it| file.language != Language::Go || split(&it.path).0 == split(&file.path).0);
-            let is_tuning = names_feature(&file.path) || self.is_tuning(&Text::of([(file, 0..file.code.len())]));
+            let is_tuning = names_feature(&file.path) || Text::of([(file, 0..file.code.len())]).is_tuning();
             let mut verdicts = Vec::new();
             for function in file.functions() {
                 let x86 = Text::of([(file, function.body.clone())]);
@@ -227,10 +237,11 @@ impl Reader<'_> {
                     && (function.name == "init" || function.name.starts_with(char::is_uppercase));
                 let substitute = match riscv {
                     _ if x86.work().is_empty() => continue,
-                    Some(riscv) if riscv.refuses() && riscv.work().len() <= 4 && !names_feature(&file.path) => {
-                        Substitute::Refusal
+                    Some(_) if is_tuning || other.is_some_and(|(file, _)| is_portable_version(file)) => {
+                        Substitute::Fallback
                     }
-                    Some(riscv) if riscv.is_stub() && !is_tuning => Substitute::Nothing,
+                    Some(riscv) if riscv.refuses() => Substitute::Refusal,
+                    Some(riscv) if riscv.is_stub() && !self.is_tuning(&x86) => Substitute::Nothing,
                     Some(_) => Substitute::Fallback,
                     None if is_entry && !is_tuning && !names_x86(&function.name) => Substitute::Nothing,
                     None => continue,

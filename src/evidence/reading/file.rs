@@ -88,6 +88,8 @@ pub struct File {
     /// As `code`, and the insides of literals are blank too.
     pub bare: String,
     pub chains: Vec<Chain>,
+    /// It is included under a condition that cannot be told.
+    pub is_doubtful: bool,
     functions: OnceCell<Vec<Function>>,
 }
 
@@ -104,7 +106,16 @@ impl File {
                 ),
             ),
         };
-        Self { path: path.to_owned(), language, source, code, bare, chains: Vec::new(), functions: OnceCell::new() }
+        Self {
+            path: path.to_owned(),
+            language,
+            source,
+            code,
+            bare,
+            chains: Vec::new(),
+            is_doubtful: false,
+            functions: OnceCell::new(),
+        }
     }
 
     /// Blanks the branches that are not taken.
@@ -129,7 +140,7 @@ impl File {
     /// Whether the CPU is sure to compile `offset`, which is in no skipped branch.
     pub fn is_sure(&self, offset: usize) -> bool {
         let mut branches = self.chains.iter().flat_map(|chain| &chain.branches);
-        !branches.any(|branch| branch.is_taken.is_none() && branch.body.contains(&offset))
+        !self.is_doubtful && !branches.any(|branch| branch.is_taken.is_none() && branch.body.contains(&offset))
     }
 
     pub fn functions(&self) -> &[Function] {

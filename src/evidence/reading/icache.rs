@@ -81,7 +81,9 @@ fn patches(file: &File, offset: usize) -> bool {
 /// A flush in the source may lie in a function that nothing uses, so the symbols decide where there are any.
 fn flushes(build: &Build, files: &[File]) -> bool {
     let holds = |names: [&str; 2]| names.into_iter().any(|name| build.holds(name) == Some(true));
-    let by_library = regex!(r"(?-u:\b)(__builtin___clear_cache|__clear_cache|__riscv_flush_icache)(?-u:\b)");
+    let by_library =
+        regex!(r"(void\s+)?(?-u:\b)(?:__builtin___clear_cache|__clear_cache|__riscv_flush_icache)(?-u:\b)");
+    let calls_library = |file: &File| by_library.captures_iter(&file.code).any(|found| found.get(1).is_none());
     let by_kernel = regex!(
         r"(?i)(NR|SYS)_?riscv_?flush_?icache|RISCV_SET_ICACHE_FLUSH|SYNC_CORE|syscall\w*\(\s*259(?-u:\b)|(icache\w*\s*(:\s*\w+\s*)?=?|a7\W+(in\W+)?)\s*259(?-u:\b)"
     );
@@ -90,7 +92,7 @@ fn flushes(build: &Build, files: &[File]) -> bool {
     let has_symbols = holds(["mmap", "mprotect"]);
     holds(["__riscv_flush_icache", "__clear_cache"])
         || files.iter().any(|file| by_kernel.is_match(&file.code) || is_delegated.is_match(&file.code))
-        || !has_symbols && files.iter().any(|file| by_library.is_match(&file.code))
+        || !has_symbols && files.iter().any(calls_library)
 }
 
 /// Whether the address of that memory reaches a function pointer.

@@ -8,6 +8,7 @@ use regex::Captures;
 
 use super::build::Build;
 use super::file::{Branch, Chain, Cpu, File, Language, Lead};
+use super::names::{names_feature, names_x86};
 use crate::repair::{is_cpu_macro, lex};
 use crate::source::{join, split};
 use crate::support::text::regex;
@@ -21,13 +22,26 @@ pub fn compiled(build: &Build, cpu: Cpu) -> Vec<File> {
     let (checks, seen, files) = Default::default();
     let mut reader = Preprocessor { build, cpu, by_name, macros, checks, seen, files };
     for path in build.translation_units() {
-        reader.read(path, 0);
-    }
-    // A header that the package's own code includes only on other CPUs is not for this one.
-    for path in build.tree.files().iter().filter(|path| build.publishes(path)) {
-        if !regex!(r"(?i)x86|amd64|i386|sse|avx|arm|aarch|ppc|sparc|mips|s390|msvc|win").is_match(path) {
-            reader.read(path, 1);
+        // Another file may have included it, with other macros set.
+        if reader.seen.remove(path) {
+            reader.files.retain(|file| file.path != *path);
         }
+        reader.read(path, 0, false);
+    }
+    // Users include the headers that no other one does. Those pick the rest, often by CPU.
+    let published = Vec::from_iter(build.tree.files().iter().filter(|path| build.publishes(path)));
+    let mut included = HashSet::new();
+    for (path, text) in published.iter().filter_map(|path| Some((path, build.tree.text(path)?))) {
+        let operands = regex!(r"(?m)^[ \t]*#[ \t]*include[ \t]*(.*)").captures_iter(&text);
+        included.extend(operands.filter_map(|found| reader.header(path, &found[1])));
+    }
+    let is_for_other_cpu = |path: &str| {
+        names_x86(path)
+            || names_feature(path)
+            || regex!(r"(?i)(^|[/_.-])(arm|aarch|ppc|powerpc|sparc|mips|s390)").is_match(path)
+    };
+    for path in published.into_iter().filter(|path| !included.contains(path.as_str()) && !is_for_other_cpu(path)) {
+        reader.read(path, 1, false);
     }
     reader.files
 }
@@ -54,10 +68,11 @@ struct Open {
 }
 
 impl<'a> Preprocessor<'a> {
-    fn read(&mut self, path: &str, depth: usize) {
+    fn read(&mut self, path: &str, depth: usize, is_doubtful: bool) {
         let is_new = depth < MAX_DEPTH && self.seen.insert(path.to_owned());
         let Some(bytes) = is_new.then(|| self.build.read(path)).flatten() else { return };
-        let file = File::new(path, Language::C, bytes);
+        let mut file = File::new(path, Language::C, bytes);
+        file.is_doubtful = is_doubtful;
         let (mut open, mut chains, mut shadowed) = (Vec::<Open>::new(), Vec::new(), Vec::new());
         for line in regex!(r"(?m)^[ \t]*#[ \t]*[a-z]+.*\n?").find_iter(&file.code) {
             let text = line.as_str().trim_start_matches([' ', '\t', '#']);
@@ -89,7 +104,9 @@ impl<'a> Preprocessor<'a> {
                     shadowed.push((name.to_owned(), before));
                 }
                 "include" if is_live != Some(false) => {
-                    self.header(path, rest).into_iter().for_each(|header| self.read(header, depth + 1));
+                    if let Some(header) = self.header(path, rest) {
+                        self.read(header, depth + 1, is_doubtful || is_live.is_none());
+                    }
                 }
                 _ => {}
             }
@@ -182,6 +199,9 @@ impl<'a> Preprocessor<'a> {
             let is_ours = regex!("(?i)risc-?v").is_match(path) == (self.cpu == Cpu::Riscv64);
             (beside.as_deref() == Some(path), shared, is_ours, std::cmp::Reverse(path.len()))
         };
-        candidates.filter(fits).max_by_key(nearness)
+        // A port to another system brings its own `stdio.h`.
+        let other_system = regex!(r"(?i)(^|/)(win(32|64|dows)?|msvc\w*|mingw\w*|(ms)?dos|os2|vms|amiga|mac(osx?)?)/");
+        let is_for_linux = |path: &&str| !other_system.is_match(path) || beside.as_deref() == Some(path);
+        candidates.filter(fits).filter(is_for_linux).max_by_key(nearness)
     }
 }

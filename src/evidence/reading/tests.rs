@@ -105,6 +105,10 @@ fn only_compiled_code_counts() {
     let optional = [README, ("q.c", &format!("{BARRIER}#if FAST\n{PUSH}#endif\n"))];
     assert_eq!(faults(&optional, "cc -DFAST=0 q.c"), [""; 0]);
     assert_eq!(faults(&optional, "cc -DFAST q.c"), ["q.c:3"]);
+    let umbrella = ("include/all.h", "#ifdef __x86_64__\n#include \"ordered.h\"\n#endif\n");
+    assert_eq!(faults(&[README, umbrella, ("include/ordered.h", queue)], ""), [""; 0]);
+    let on_linux = format!("#include <stdio.h>\n#ifndef _WIN32\n{queue}#endif\n");
+    assert_eq!(faults(&[README, ("q.c", &on_linux), ("win32/stdio.h", "#define _WIN32\n")], ""), ["q.c:4"]);
     let rust = "pub fn put(q: &Q) { q.v.set(1); compiler_fence(Release); q.r.store(1, Relaxed); }";
     for (cpu, count) in [("x86_64", 0), ("riscv64", 1)] {
         let root = format!("#[cfg(target_arch = \"{cpu}\")]\nmod fast;");
@@ -122,6 +126,7 @@ fn generated_code_needs_a_flush() {
     let with = |flush: &str| faults(&[("mem.c", map), ("run.c", &run(flush))], "");
     assert_eq!(with(""), ["mem.c:1"]);
     assert_eq!(with("\n#ifdef __aarch64__\n__builtin___clear_cache(c, c + 8);\n#endif"), ["mem.c:1"]);
+    assert_eq!(with("void __clear_cache(void *, void *);"), ["mem.c:1"]);
     assert_eq!(with("asm volatile(\"fence.i\");"), ["run.c:2"]);
     assert_eq!(with("__builtin___clear_cache(c, c + 8);"), [""; 0]);
     let by_macro = "#include \"rwx.h\"\nvoid *grab(void) { return mmap(0, 4096, RWX, MAP_PRIVATE, -1, 0); }";
