@@ -10,7 +10,7 @@ use super::file::Language;
 use crate::backend::knowledge::KNOWLEDGE;
 use crate::repair::is_source;
 use crate::source::{Tree, split};
-use crate::support::text::regex;
+use crate::support::text::{of_path, regex};
 use crate::verify::Symbols;
 
 /// Larger sources are generated tables.
@@ -87,10 +87,14 @@ impl<'a> Build<'a> {
     /// Whether the package hands this header to its users.
     pub(super) fn publishes(&self, path: &str) -> bool {
         let is_header = is_source(path) && !is_translation_unit(path) && is_own(path);
+        let is_its_library = |binary: &PathBuf| {
+            let library = of_path(binary);
+            stem(&library).strip_prefix("lib").is_some_and(|name| stem(path).trim_start_matches("lib") == name)
+        };
         is_header
             && match &self.installed {
                 Some(names) => names.contains(split(path).1),
-                None => path.split('/').any(|folder| folder == "include"),
+                None => path.split('/').any(|folder| folder == "include") || self.binaries.iter().any(is_its_library),
             }
     }
 

@@ -47,6 +47,11 @@ pub fn missing_functions(
             uses == 1 || uses == 0 && !twin.has_install_step() && declared.contains_key(&last(name))
         }
     };
+    // Rust and Go give a function its plain name only when told to export it.
+    let is_exported = |name: &String| {
+        let mut files = there.iter().filter(|file| file.language != Language::C);
+        files.any(|file| file.functions().iter().any(|function| function.name == *name))
+    };
     let is_inline_here = |name: &String| {
         here.iter().filter(is_header).any(|file| {
             let mut macros = regex!(r"#\s*define\s+(\w+)").captures_iter(&file.bare);
@@ -54,7 +59,7 @@ pub fn missing_functions(
                 && (macros.any(|found| found[1] == *name) || file.functions().iter().any(|it| it.name == last(name)))
         })
     };
-    missing.retain(|name| is_public(name) && !is_inline_here(name));
+    missing.retain(|name| (is_public(name) || is_exported(name)) && !is_inline_here(name));
     missing
 }
 

@@ -253,14 +253,25 @@ fn only_public_functions_can_be_missing() {
     let header = "int pack(void); int find(void); int pack_avx2(void); int packSSE41(void); int x86_probe(void);\n\
                   namespace ns { int log(va_list); int seek(int); }\n\
                   #ifdef __x86_64__\nint swap(int);\n#else\nstatic inline int swap(int n) { return n; }\n#endif\n";
-    let (_folder, tree) = tree(&[("include/p.h", header), ("private.h", "int helper(void);")]);
-    let (build, set) = (Build::unbuilt(&tree), |names: &str| BTreeSet::from_iter(names.split(' ').map(str::to_owned)));
+    let (_folder, source) = tree(&[("include/p.h", header), ("private.h", "int helper(void);")]);
+    let (build, set) =
+        (Build::unbuilt(&source), |names: &str| BTreeSet::from_iter(names.split(' ').map(str::to_owned)));
     let ours = set("pack _ZN2ns3logEPv");
     let theirs = set(
         "pack find pack_avx2 packSSE41 x86_probe swap helper pack.part.0 _ZN2ns3logEP13__va_list_tag _ZN2ns4seekEi \
          _ZN2ns4findIiEEvT_",
     );
     assert_eq!(missing_functions((&build, &ours), (&build, &theirs)), ["find", "ns::seek"]);
+
+    let rust = "#[no_mangle]\npub extern \"C\" fn scan() {}\nfn again() { scan() }";
+    let files = [
+        ("pack.h", "int find(void);"),
+        ("pack.c", "int find() { return find() + helper(helper); }"),
+        ("src/lib.rs", rust),
+    ];
+    let (_folder, flat) = tree(&files);
+    let build = Build::new(&flat, vec!["libpack.a".into()], None, "");
+    assert_eq!(missing_functions((&build, &ours), (&build, &set("pack find helper scan"))), ["find", "scan"]);
 }
 
 #[test]
