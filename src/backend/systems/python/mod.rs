@@ -129,8 +129,10 @@ impl Backend for Python {
 
     fn build(&self, setup: &Setup) -> Vec<String> {
         let setting = |option: &String| if option.starts_with("-C") { option.clone() } else { format!("-C{option}") };
+        let isa = setup.steering.isa();
+        let needs = if isa == Isa::default() { String::new() } else { format!("WHEEL_ISA={isa} ") };
         let command = format!(
-            r#"TOOL_PYTHON={TOOL_PYTHON} PATH="{ENVIRONMENTS}/build/bin:$PATH" python "{FOLDER}/build_wheel.py""#
+            r#"{needs}TOOL_PYTHON={TOOL_PYTHON} PATH="{ENVIRONMENTS}/build/bin:$PATH" python "{FOLDER}/build_wheel.py""#
         );
         vec![with_words(&command, &Vec::from_iter(setup.options.iter().map(setting)))]
     }
