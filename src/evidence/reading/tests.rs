@@ -1,7 +1,10 @@
 use std::collections::BTreeSet;
 
+use proptest::prelude::*;
+
 use super::*;
 use crate::backend::fixture::tree;
+use crate::support::property::{mangled, seeded};
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 
@@ -299,4 +302,26 @@ fn a_difference_is_explained_by_its_cause_and_line() {
         tree(&[("a.go", "package a\nfunc f(v, scale, offset float64) float64 {\nreturn v*scale - offset\n}")]);
     let lead = explain(&source, &Hint { port_output: "1e-17", twin_output: "0", ..Hint::default() }).remove(0);
     assert!(lead.line == 3 && lead.cause.unwrap().contains("fuses"), "{lead}");
+}
+
+#[test]
+fn no_damage_to_a_source_stops_a_reader() {
+    let c = format!(
+        "#include \"a.h\"\n{BARRIER}#if defined(__x86_64__) && !X\n#define T 1\n#elif Y > 2\nint g(va_list v) {{ return (unsigned)(1.5 * \
+         va_arg(v, int)); }}\n#else\nvoid t(void) {{ puts(\"unsupported\"); }}\n#endif\n{PUSH}\
+         int r(char *s) {{ void *p = mmap(0, 9, PROT_WRITE | PROT_EXEC); h(n(), n()); return *s + ((int (*)(void))p)(); }}\n"
+    );
+    let go = "//go:build linux\npackage a\nfunc (r *R) F() {\nif runtime.GOARCH == \"amd64\" {\nt(`x`)\n} else if y {\n} else {\n}\n\
+              switch runtime.GOARCH {\ncase \"amd64\":\nu()\ndefault:\n}\n}\n";
+    let rust = "#![cfg(unix)]\n#[cfg(any(target_arch = \"x86_64\", not(test)))]\nmod m;\nfn f<'a>() { #[cfg(target_arch = \"x86_64\")]\n\
+                if a { b('}') } else { c() }\nif cfg!(target_arch = \"x86\") { d() } q.v = 1; compiler_fence(Release); q.r.store(1, Relaxed); }\n";
+    proptest!(seeded(48), |(c in mangled(&c), go in mangled(go), rust in mangled(rust))| {
+        let (_folder, source) = tree(&[README, ("a.c", &c), ("a.go", &go), ("src/lib.rs", &rust)]);
+        let build = Build::unbuilt(&source);
+        let mut leads = [hidden_faults(&build), explain(&source, &Hint { command: &go, port_output: &c, twin_output: &rust })].concat();
+        leads.extend(features_off(&build, None).into_iter().map(|feature| feature.check));
+        for lead in leads {
+            prop_assert!((1..=source.text(&lead.file).unwrap().split('\n').count()).contains(&lead.line));
+        }
+    });
 }
