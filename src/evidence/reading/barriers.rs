@@ -142,14 +142,22 @@ impl<'a> Reader<'a> {
         let after = self.statements(routine, barrier.end..bare.len());
         let (last, Some(next)) = (before.last().copied().unwrap_or_default(), after.first()) else { return false };
         let is_variable = ahead.ends_with(['>', '.', '&', '*']);
-        let is_locked = regex!(r"(?i)mutex|lock_guard|unique_lock|\.lock\(|setjmp|(?-u:\b)rseq").is_match(bare);
+        let target = next.split('=').next().unwrap_or_default();
+        // Double-checked locking reads its flag before it takes the lock.
+        let lock = regex!(r"(?i)mutex|lock_guard|unique_lock|\.lock\(|setjmp|(?-u:\b)rseq").find(bare);
+        let is_locked = lock.is_some_and(|lock| {
+            let tests = regex!(r"if\s*\(.*").find_iter(&bare[..lock.start()]);
+            !tests.flat_map(|test| lex::words(test.as_str())).any(|word| Some(word) == lex::words(target).last())
+        });
         if is_variable || is_locked || [last, next].into_iter().any(|it| self.is_ordered(it)) {
             return false;
         }
         let is_timed = regex!(r"(?i)(clock|rdtsc|rdtime|cycles|now|time)\w*\s*\(").is_match(bare);
         // An unlock has nothing before its barrier: the data is its caller's.
-        let has_data = before.is_empty() || before.iter().any(|it| is_store(it) && touches_memory(it, &before));
-        let target = next.split('=').next().unwrap_or_default();
+        let fills =
+            |it: &str| regex!(r"^[\w.>-]+\s*\(").is_match(it) && !regex!(r"^(if|while)\W|memset|zero").is_match(it);
+        let has_data =
+            before.is_empty() || before.iter().any(|it| (is_store(it) || fills(it)) && touches_memory(it, &before));
         let publishes =
             is_store(next) && (self.has_flag(target) || has_data && !is_timed && touches_memory(next, &before));
 

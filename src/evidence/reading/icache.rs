@@ -112,6 +112,10 @@ fn is_called(files: &[File], places: &[(&File, usize)]) -> bool {
     let is_type = regex!(r"^(void|char|unsigned|const|\w+_t|as|mut|self|libc|c_void|\w*(?i:size|len)\w*)$");
     names.retain(|name| !is_type.is_match(name));
     let callable = callable(files);
+    let mut unions = places.iter().flat_map(|(file, _)| regex!(r"union[\s\w]*\{[^}]*\}").find_iter(&file.bare));
+    if unions.any(|it| callable(it.as_str()) && regex!(r"(void|char|_t)\s*\*\s*\w+\s*;").is_match(it.as_str())) {
+        return true;
+    }
     for _ in 0..MAX_STEPS {
         let Some(address) = lex::any_word(&names) else { return false };
         for file in files {
@@ -164,7 +168,7 @@ fn callable(files: &[File]) -> impl Fn(&str) -> bool {
             .extend(variables.filter_map(|rest| Some(regex!(r"^[ *]+(\w+)\s*[;=,]").captures(rest)?.get(1)?.as_str())));
     }
     move |statement| {
-        let spelled = regex!(r"\(\s*\*\s*\w*\s*\)\s*\(|goto\s*\*|transmute|\(\*func\(");
+        let spelled = regex!(r"\(\s*\*\s*\w*\s*\)\s*\(|reinterpret_cast<[A-Z]\w*>|goto\s*\*|transmute|\(\*func\(");
         let is_call = |name: &str| calls(statement).any(|called| called == name);
         spelled.is_match(statement) || lex::words(statement).any(|word| names.contains(word) && !is_call(word))
     }

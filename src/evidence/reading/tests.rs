@@ -29,6 +29,12 @@ fn off(port: Files, twin: Option<Files>) -> Vec<String> {
 fn a_compiler_barrier_between_shared_accesses_is_a_fault() {
     let rows = [
         ("q.c", &*format!("{BARRIER}{PUSH}"), 2),
+        ("q.c", &format!("{BARRIER}void put(struct b *b) {{ strcpy(b->text, s); barrier(); b->ready = 1; }}"), 2),
+        (
+            "q.c",
+            &format!("{BARRIER}void once(void) {{ if (!one) {{\nmutex_lock(&m); t->v = 1; barrier(); one = t; }} }}"),
+            3,
+        ),
         (
             "q.c",
             &format!(
@@ -135,6 +141,12 @@ fn generated_code_needs_a_flush() {
     let by_macro = "#include \"rwx.h\"\nvoid *grab(void) { return mmap(0, 4096, RWX, MAP_PRIVATE, -1, 0); }";
     let header = ("rwx.h", "#define RWX (PROT_READ | PROT_WRITE | PROT_EXEC)\n");
     assert_eq!(faults(&[header, ("mem.c", by_macro), ("run.c", &run(""))], ""), ["mem.c:2"]);
+    let by_union =
+        "int f(void) { union { void *p; int (*g)(void); } u = { mmap(0, 9, PROT_WRITE | PROT_EXEC) }; return u.g(); }";
+    let by_template = "template <class F> F seal() { mprotect(at, 9, PROT_EXEC); return reinterpret_cast<F>(at); }";
+    for text in [by_union, by_template] {
+        assert_eq!(faults(&[("a.cc", text)], ""), ["a.cc:1"], "{text}");
+    }
     let hook = "void hook(void *f) { mprotect(page(f), 4096, PROT_WRITE | PROT_EXEC); memcpy(f, jump, 16); }";
     assert_eq!(faults(&[("hook.c", hook)], ""), ["hook.c:1"]);
     let rows = [
