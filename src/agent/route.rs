@@ -90,7 +90,7 @@ pub fn route(outcome: Outcome, state: &AgentState, max_attempts: u32, wants_tuni
 fn may_plan_again(state: &AgentState, max_attempts: u32) -> bool {
     let Some((last, trials)) = state.trials.last().map(|last| (last, &state.trials)) else { return true };
     search::is_dropped(trials, trials.len() - 1)
-        || last.stop.as_ref().is_some_and(|stop| stop.why == Why::NoRule)
+        || last.stop.as_ref().is_some_and(|stop| stop.why != Why::Limit)
             && search::limit(trials, max_attempts).is_none()
             && state.model.attempts.is_empty()
             && search::next_way(trials) < state.ways.len()
@@ -162,7 +162,8 @@ mod tests {
     fn after_the_rules_come_the_next_way_then_the_model_then_a_person() {
         assert_eq!(next(&with_model(&[], stopped(COMPILE_ERROR, Why::NoRule, 2))), "scout");
         assert_eq!(next(&with_model(&["a"], stopped(COMPILE_ERROR, Why::NoRule, 2))), "model");
-        for (why, ways) in [(Why::NoRule, 1), (Why::Finding(Escalation::default()), 2), (Why::Limit, 2)] {
+        assert_eq!(next(&stopped(COMPILE_ERROR, Why::Finding(Escalation::default()), 2)), "scout");
+        for (why, ways) in [(Why::NoRule, 1), (Why::Finding(Escalation::default()), 1), (Why::Limit, 2)] {
             let state = stopped(COMPILE_ERROR, why, ways);
             assert_eq!((next(&state), next(&with_model(&[], state))), ("escalate", "model"));
         }

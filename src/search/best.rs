@@ -1,25 +1,39 @@
 //! The trial that a port ends with, if nothing better comes.
 
 use super::limits::machine_limit;
-use super::lineage::{has_outputs, helped, live, reach};
+use super::lineage::{has_outputs, helped, live, reach, seed_of};
 use crate::state::{Escalation, Stage, Stop, Trial, Why};
 
-/// Short of riscv64 outputs, the first dead end stays the best: it is the package's main build. Only
-/// what a rule found out says more. None if nothing has come to an end yet.
+/// The trial that got furthest. Of two that got as far, the earlier one is the package's main build, and stays unless
+/// a rule explains only the later one. None if nothing has come to an end yet.
 pub fn best(trials: &[Trial]) -> Option<usize> {
-    let mut best = None;
+    let mut best = None::<(usize, bool)>;
     for (index, trial) in live(trials) {
         let passed = (passed_its_steps(trial) && helped(trials, index)).then_some((index, false));
         let stopped = trial.stop.as_ref().map(|stop| (stop.at, matches!(stop.why, Why::Finding(_))));
-        for (candidate, is_explained) in passed.into_iter().chain(stopped) {
-            let replaces =
-                |old: usize| is_better(&trials[candidate], &trials[old]) || is_explained && !has_outputs(&trials[old]);
-            if best.is_none_or(replaces) {
-                best = Some(candidate);
+        for new in passed.into_iter().chain(stopped) {
+            if best.is_none_or(|old| is_better(&trials[new.0], &trials[old.0]) || says_more(trials, new, old)) {
+                best = Some(new);
             }
         }
     }
-    best
+    best.map(|(index, _)| index)
+}
+
+/// Compares two dead ends, each with whether a rule explains it.
+fn says_more(trials: &[Trial], (new, is_explained): (usize, bool), (old, was_explained): (usize, bool)) -> bool {
+    let stage = |index: usize| trials[index].failure().map(|failure| failure.stage);
+    let (Some(now), Some(before)) = (stage(new), stage(old)) else { return false };
+    if has_outputs(&trials[old]) {
+        false
+    } else if seed_of(trials, new) == seed_of(trials, old) || before == Stage::MissingArtifacts && !was_explained {
+        is_explained
+    } else if now == Stage::MissingArtifacts && !is_explained {
+        // A build that makes nothing got nowhere.
+        false
+    } else {
+        (reach(now), is_explained) > (reach(before), was_explained)
+    }
 }
 
 fn passed_its_steps(trial: &Trial) -> bool {
@@ -39,9 +53,10 @@ fn is_better(new: &Trial, old: &Trial) -> bool {
     has_outputs(new) && is_further
 }
 
-/// Why no honest repair exists, if that is where the rules stopped last.
+/// Why no honest repair exists, if that is where the best trial's plan ended.
 pub fn finding(trials: &[Trial]) -> Option<&Escalation> {
-    match &live(trials).next_back()?.1.stop {
+    let plan = seed_of(trials, best(trials)?);
+    match &live(trials).rfind(|(index, _)| seed_of(trials, *index) == plan)?.1.stop {
         Some(Stop { why: Why::Finding(finding), .. }) => Some(finding),
         _ => None,
     }

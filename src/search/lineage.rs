@@ -24,6 +24,11 @@ pub fn ancestry(trials: &[Trial], index: usize) -> impl Iterator<Item = usize> {
     std::iter::successors(Some(index), |index| trials[*index].parent())
 }
 
+/// The first trial of the plan that `index` belongs to.
+pub fn seed_of(trials: &[Trial], index: usize) -> usize {
+    ancestry(trials, index).last().unwrap_or(index)
+}
+
 pub fn is_false_port(trial: &Trial) -> bool {
     trial.evidence.as_ref().is_some_and(|evidence| evidence.is_false_port)
 }
@@ -61,7 +66,7 @@ fn is_ahead(trial: &Trial, earlier: &Trial) -> bool {
 
 /// Whether it descends from an earlier port's set-up that came to nothing.
 pub fn is_dropped(trials: &[Trial], index: usize) -> bool {
-    let seed = ancestry(trials, index).last().unwrap_or(index);
+    let seed = seed_of(trials, index);
     let line = || trials[seed..].iter().enumerate().take_while(|(at, trial)| *at == 0 || trial.parent().is_some());
     trials[seed].lineage == Lineage::Earlier
         && line().any(|(_, trial)| trial.stop.is_some())

@@ -119,6 +119,21 @@ fn the_first_dead_end_is_reported_unless_a_rule_explains_a_later_one() {
 }
 
 #[test]
+fn an_escalation_ends_one_plan_and_the_report_is_about_the_plan_that_got_furthest() {
+    let after_escalation = |later: Option<Failure>| {
+        let mut trials = Vec::new();
+        let explained = |_: &Trial| vec![Remedy::Escalate(Escalation::new("no win32", ""))];
+        extend(&mut trials, Lineage::Way(0), |_| failure(CONFIGURE, "first"), explained);
+        extend(&mut trials, Lineage::Way(1), |_| later.clone(), |_| Vec::new());
+        (best(&trials).unwrap(), finding(&trials).is_some(), can_finish(&trials))
+    };
+    assert_eq!(after_escalation(None), (1, false, true));
+    assert_eq!(after_escalation(failure(BUILD, "further")), (1, false, false));
+    assert_eq!(after_escalation(failure(CONFIGURE, "as far")), (0, true, false));
+    assert_eq!(after_escalation(failure(Stage::MissingArtifacts, "nothing")), (0, true, false));
+}
+
+#[test]
 fn an_earlier_plan_that_gives_no_outputs_is_forgotten() {
     for (stage, result) in [(BUILD, None), (Stage::MissingArtifacts, None), (Stage::Tests, Some(0))] {
         let mut trials = Vec::new();
