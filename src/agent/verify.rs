@@ -22,8 +22,7 @@ pub async fn run(state: &mut AgentState, run: &mut Run<'_>) -> Result<Report> {
         if is_by_model { check::verdict(manifest, &run.package, &setup.expected, log) } else { Default::default() };
     if !model::refuse_false_port(&mut evidence, trials, run).await? {
         let twin_setups = search::twin_setups(trials, index, std::env::consts::ARCH);
-        let subject =
-            Subject { setup, manifest, log, twin_setups, is_repaired: search::is_repaired(trials, index), is_by_model };
+        let subject = Subject { setup, manifest, log, twin_setups, is_by_model };
         chain::provide_for_twin(&setup.packages, run).await;
         let (examiner, site, workshop) = run.examination()?;
         evidence = examiner.run(&subject, (site, workshop), settings, &mut state.seconds).await?;

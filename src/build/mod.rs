@@ -2,6 +2,7 @@
 
 mod causes;
 mod diagnose;
+mod exchange;
 pub mod features;
 mod hand_in;
 mod locator;

@@ -1,4 +1,4 @@
-//! Holds what a build does against its twin: `runs`, `tests` and `same`. The `host` check does so too.
+//! Compares what a build does with its twin: `runs`, `tests` and `same`. The `host` check does so too.
 
 use std::cell::LazyCell;
 
@@ -6,9 +6,10 @@ use super::finding::{Fault, Finding, count};
 use super::seen::Seen;
 use super::suite::{self, Counts};
 use super::twin::Twin;
-use super::{commands, programs, runs, same};
+use super::{runs, same};
 use crate::build::Site;
 use crate::config::{CheckName, Settings};
+use crate::evidence::{Case, Difference, Pair, Request, Run, Runner, Study};
 use crate::state::{Check, Setup};
 use crate::support::Result;
 use crate::verify::Symbols;
@@ -16,13 +17,15 @@ use crate::verify::Symbols;
 pub struct Behaviour {
     pub runs: Finding,
     pub tests: Finding,
-    /// The starts and the user's commands together.
     pub same: Finding,
+    pub study: Study,
+    /// The smallest input that shows a difference.
+    pub smallest: Option<(Case, Difference)>,
     /// The evidence, in numbers.
     pub summary: String,
 }
 
-/// What a build is held against.
+/// What a build is compared with.
 pub struct Yardstick<'a> {
     /// Or else what `same` is to say.
     pub twin: Result<&'a mut Twin, Check>,
@@ -30,43 +33,60 @@ pub struct Yardstick<'a> {
     pub name: &'a str,
 }
 
-/// `hidden` are the faults that no start is sure to show.
+/// What to run, with no trace. None if neither `runs` nor `same` is wanted.
+pub fn request<'a>(setup: &'a Setup, settings: &Settings) -> Option<Request<'a>> {
+    let commands: &[String] = if settings.wants(CheckName::Same) { &setup.steering.wishes.run } else { &[] };
+    let request =
+        Request { commands, suspects: &[], effort: settings.effort, map: None, is_in_changed_code: &|_| false };
+    [CheckName::Runs, CheckName::Same].iter().any(|name| settings.wants(*name)).then_some(request)
+}
+
+/// No program runs without a `request`. `hidden` are the faults that no run is sure to show.
 pub async fn compare(
-    seen: &mut Seen,
+    seen: &Seen,
     (site, setup): (&mut Site, &Setup),
     Yardstick { mut twin, name }: Yardstick<'_>,
-    hidden: Vec<Fault>,
-    settings: &Settings,
+    mut hidden: Vec<Fault>,
+    request: Option<&Request<'_>>,
 ) -> Result<Behaviour> {
-    let started = seen.answers.len();
-    let twins = match &mut twin {
-        Ok(twin) => programs::twin_runs(&mut seen.answers, (site, &seen.delivery), twin).await?,
-        Err(_) => Vec::new(),
+    let mut port = Runner { site, setup, build: &seen.delivery };
+    let (study, smallest) = match request {
+        Some(request) => study(&mut port, twin.as_deref_mut().ok(), request).await?,
+        None => Default::default(),
     };
     let symbols = LazyCell::new(|| Vec::from_iter(seen.delivery.primary.iter().map(|it| Symbols::of(&it.on_host))));
     let is_defined = |name: &str| symbols.iter().any(|it| it.defined.contains(name));
-    let twins = Vec::from_iter(&twins);
-    let runs = runs::judge(&seen.answers, &twins, hidden, &is_defined);
-    let mut same = twin.as_ref().map_or_else(|why| why.clone().into(), |_| same::judge(&seen.answers, &twins, name));
-    if let unawaited @ 1.. = started - seen.answers.len() {
-        same.check.detail += &format!("; {} took too long to compare", count(unawaited, "start"));
-    }
+    let on_twin: &[Run] = twin.as_ref().ok().and_then(|twin| twin.found.as_ref()).map_or(&[], |found| &found.runs);
+    hidden.extend(runs::always_crashing(&study.basics, |path| seen.delivery.includes(path)));
+    let runs = runs::judge(&study, on_twin, hidden, &is_defined);
+    let same = same::judge(&study, smallest.as_ref(), twin.as_ref().map(|_| name));
     let (tests, counts) = match &seen.tests {
         Ok(run) => suite::compare(run, (site, setup), twin.as_deref_mut().ok().map(Twin::for_tests), name).await?,
         Err(none) => (none.check().into(), Counts::default()),
     };
-    let mut evidence = Vec::from_iter(counts.words(name));
-    evidence.extend((same.compared > 0).then(|| format!("{} as on {name}", same::answer(same.compared))));
-    if !setup.steering.wishes.run.is_empty() && settings.wants(CheckName::Same) {
-        let given = commands::judge(site, &seen.delivery, twin.ok(), &setup.steering.wishes.run, name).await?;
-        evidence.extend(given.faults.is_empty().then(|| given.check.detail.clone()));
-        same = same.and(given);
-    }
-    let summary = match runs::started(&seen.answers) {
-        _ if !evidence.is_empty() => evidence.join(", "),
-        (programs @ 1.., _) => format!("only that its programs start ({programs})"),
-        (_, libraries @ 1..) => format!("only that its libraries load ({libraries})"),
-        _ => "only that it builds".to_owned(),
+    let evidence =
+        Vec::from_iter(counts.words(name).into_iter().chain(same::words(&study, twin.is_ok().then_some(name))));
+    let summary = match runs::started(&study.basics) {
+        _ if !evidence.is_empty() => evidence.join("; "),
+        (programs @ 1.., _) => format!("{} started, but no test or run did real work", count(programs, "program")),
+        (_, 1..) => "its libraries load, but no test or run did real work".to_owned(),
+        _ => "it builds, but nothing ran".to_owned(),
     };
-    Ok(Behaviour { runs, tests, same, summary })
+    Ok(Behaviour { runs, tests, same, study, smallest, summary })
+}
+
+async fn study(
+    port: &mut Runner<'_>,
+    twin: Option<&mut Twin>,
+    request: &Request<'_>,
+) -> Result<(Study, Option<(Case, Difference)>)> {
+    port.site.terms.progress.step(format!("Running its programs on a baseline {} CPU", port.setup.steering.isa()));
+    port.site.terms.log.heading("runs");
+    let Some(twin) = twin else { return Ok((Study::alone(port, request).await?, None)) };
+    let (mut twin, found) = twin.explored(request.effort).await?;
+    let mut port = Runner { site: port.site, ..*port };
+    let pair = &mut Pair { port: &mut port, twin: &mut twin };
+    let study = Study::of(pair, found, request).await?;
+    let smallest = study.reduce(pair).await?;
+    Ok((study, smallest))
 }

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::delivery::Delivery;
 use super::finding::{Fault, Finding, count, some_of};
-use super::{hidden, mask};
+use super::hidden;
 use crate::backend::knowledge::KNOWLEDGE;
 use crate::distro::Arch;
+use crate::evidence::Delivery;
 use crate::evidence::reading::names_feature;
+use crate::evidence::without_cpu_names;
 use crate::source::{Tree, inside, split};
 use crate::state::{ArtifactKind, Binary, Cause, Setup};
 use crate::support::text::regex;
@@ -76,10 +77,13 @@ fn only_in<'a>(twin: &'a Delivery, port: &'a Delivery) -> impl Iterator<Item = &
     let is_named = |binary: &Binary| twin.names.iter().any(|name| verify::is_named(&binary.path, name));
     let has_list = twin.manifest.staged_code().next().is_some();
     let counts = move |binary: &&Binary| is_named(binary) || !has_list && binary.kind != Some(ArtifactKind::Archive);
-    let names = HashSet::<_>::from_iter(port.manifest.outputs().iter().map(|binary| mask::cpu(split(&binary.path).1)));
+    let names =
+        HashSet::<_>::from_iter(port.manifest.outputs().iter().map(|binary| without_cpu_names(split(&binary.path).1)));
     let paths = twin.primary.iter().filter(counts).map(|binary| &binary.path).chain(&twin.scripts);
     paths.filter(move |path| {
-        port.counterpart(path).is_none() && !names.contains(&mask::cpu(split(path).1)) && !names_feature(split(path).1)
+        port.counterpart(path).is_none()
+            && !names.contains(&without_cpu_names(split(path).1))
+            && !names_feature(split(path).1)
     })
 }
 
@@ -93,7 +97,7 @@ fn lost_symbols(port: &Delivery, twin: &Delivery, machine: &str) -> Vec<Fault> {
     };
     let mut lost = Vec::new();
     for (path, symbols) in &ours {
-        let there = theirs.iter().filter(|(other, _)| mask::cpu(other) == mask::cpu(path));
+        let there = theirs.iter().filter(|(other, _)| without_cpu_names(other) == without_cpu_names(path));
         let is_there =
             |name: &&String| there.clone().any(|(_, it)| it.defined.contains(*name) && !it.empty.contains(*name));
         // The loader tells what a linked file lacks.

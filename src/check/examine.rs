@@ -1,21 +1,23 @@
 //! Judges a build: the verdict first, then `complete`, `runs`, `tests` and `same`.
 
+use std::cell::RefCell;
 use std::time::Instant;
 
 use super::behaviour::{self, Behaviour, Yardstick};
-use super::delivery::Delivery;
 use super::finding::Finding;
 use super::seen::Seen;
 use super::twin::{self, Twin};
 use super::verdict::verdict;
-use super::{complete, hidden, runs, suspects};
-use crate::backend::systems::python;
+use super::{complete, hidden};
 use crate::build::{Site, Workshop, stated};
 use crate::config::{CheckName, Settings};
+use crate::evidence::Delivery;
+use crate::evidence::coverage::Map;
+use crate::evidence::{Difference, Request};
 use crate::sandbox::Output;
 use crate::source::Tree;
 use crate::state::{
-    Cause, Check, CheckStatus, Evidence, Failure, Manifest, Need, Seconds, Setup, Stage, VerdictStatus,
+    Cause, Check, CheckStatus, Evidence, Failure, Input, Manifest, Need, Seconds, Setup, Stage, VerdictStatus, add_new,
 };
 use crate::support::text::regex;
 use crate::support::{ErrorCategory, Result};
@@ -27,7 +29,6 @@ pub struct Subject<'a> {
     pub log: &'a str,
     /// The set-ups to build its twin with, best first.
     pub twin_setups: Vec<Setup>,
-    pub is_repaired: bool,
     pub is_by_model: bool,
 }
 
@@ -36,6 +37,8 @@ pub struct Subject<'a> {
 pub struct Examiner {
     /// With the set-ups that it was asked for.
     pub(super) twin: Option<(Vec<Setup>, Result<Twin, String>)>,
+    /// The inputs that showed a difference in an earlier build or port. They run first.
+    pub suspects: Vec<Input>,
 }
 
 impl Examiner {
@@ -55,52 +58,51 @@ impl Examiner {
         let (pristine, machine) = (Tree::open(&workshop.checkout.pristine())?, &twin::machine());
         let has_use = [CheckName::Complete, CheckName::Runs, CheckName::Tests, CheckName::Same];
         let has_use = has_use.iter().any(|name| settings.wants(*name));
-        let needs_twin = subject.is_repaired
-            || python::is_used(setup)
-            || !setup.steering.wishes.run.is_empty()
-            || suspects::is_tied_to_cpu(&pristine);
         let mut aside = workshop.clone();
         aside.terms.log = workshop.terms.log.held_back();
         let early_twin = async {
-            if has_use && needs_twin && evidence.failure.is_none() && settings.cores > 1 {
-                let _ = self.twin(&aside, &subject.twin_setups).await;
+            if has_use
+                && evidence.failure.is_none()
+                && settings.cores > 1
+                && let Ok(twin) = self.twin(&aside, &subject.twin_setups).await
+                && behaviour::request(setup, settings).is_some()
+            {
+                // An error comes again when the inputs are needed.
+                let _ = twin.explored(settings.effort).await;
             }
         };
         let (seen, ()) = tokio::join!(Seen::at(site, setup, delivery, settings), early_twin);
         aside.terms.log.release();
-        let mut seen = seen?;
+        let seen = seen?;
         if seen.is_tested_library(setup) {
             (evidence.verification.status, evidence.failure) = (VerdictStatus::Verified, None);
             "it has no program of its own, and its tests were built for riscv64"
                 .clone_into(&mut evidence.verification.reason);
         }
         let source = workshop.checkout.show(&setup.edits)?;
-        let hidden = [
-            hidden::faults(&seen.delivery, &source, site.tree(), log)?,
-            runs::always_crashing(&seen.answers, |path| seen.delivery.includes(path)),
-        ]
-        .concat();
+        let hidden = hidden::faults(&seen.delivery, &source, site.tree(), log)?;
         let stand_in = complete::stand_in(&source, setup, log);
         let passed_build =
             site.failure(setup, Stage::MissingArtifacts, "", &Output { log: (*log).to_owned(), ..Output::default() })?;
 
+        let suspects = &self.suspects.clone();
+        let map = &RefCell::new(Map::of(&seen.delivery.manifest, &seen.delivery.primary, &source));
+        let request = behaviour::request(setup, settings).map(|plain| Request { suspects, map: Some(map), ..plain });
         let twin = if evidence.failure.is_some() || !has_use {
             Err(Check::default())
-        } else if needs_twin || !seen.is_flawless() {
+        } else {
             let twin = self.twin(workshop, &subject.twin_setups).await;
             twin.map_err(|why| Check::new(CheckStatus::Skipped, format!("there is no twin, as {why}")))
-        } else {
-            Err(Check::nothing_to_check(
-                "no twin is needed: the source is unrepaired, not tied to a CPU, and passes its tests",
-            ))
         };
         let twins_delivery = twin.as_ref().ok().map(|twin| &twin.delivery);
         let twins_build = twin.as_ref().ok().map(|twin| (&twin.delivery, twin.site.tree()));
         evidence.features_off = hidden::features_off((&seen.delivery, site.tree()), twins_build)?;
         let (errors, off) = (&passed_build.causes, &evidence.features_off);
         let complete = complete::judge(&seen.delivery, twins_delivery, setup, errors, stand_in, off, machine);
-        let Behaviour { runs, tests, mut same, summary } =
-            behaviour::compare(&mut seen, (site, setup), Yardstick { twin, name: machine }, hidden, settings).await?;
+        let Behaviour { runs, tests, mut same, study, smallest, summary } =
+            behaviour::compare(&seen, (site, setup), Yardstick { twin, name: machine }, hidden, request.as_ref())
+                .await?;
+        add_new(&mut self.suspects, study.differences.iter().map(|(case, _)| case.input.clone()));
         if subject.is_by_model && tests.compared + same.compared == 0 && !same.check.went_wrong() {
             same.check = Check::new(
                 CheckStatus::Failed,
@@ -118,7 +120,11 @@ impl Examiner {
         ];
         evidence.failure = evidence.failure.take().or(failure(&findings, passed_build, (site, setup), settings)?);
         if let Some(failure) = evidence.failure.as_ref().filter(|failure| failure.stage != Stage::MissingArtifacts) {
-            evidence.leads = hidden::leads(failure, ["", ""], &pristine, &site.terms.name);
+            let outputs = match &smallest {
+                Some((_, Difference::Content { here, there, .. })) => [&**here, there],
+                _ => ["", ""],
+            };
+            evidence.leads = hidden::leads(failure, outputs, &pristine, &site.terms.name);
         }
         findings.into_iter().for_each(|(name, finding)| evidence.checks.set(name, finding.check, settings));
         (evidence.tests.status, evidence.tests.reason) =

@@ -36,22 +36,6 @@ impl From<Check> for Finding {
 }
 
 impl Finding {
-    /// Both as one. A fault of either is all that it then tells.
-    pub fn and(self, other: Self) -> Self {
-        let check = match (self.faults.is_empty(), other.faults.is_empty()) {
-            (true, false) => other.check,
-            (false, true) => self.check,
-            _ if self.check.nothing_to_check => other.check,
-            _ => Check::new(self.check.status, format!("{}; {}", other.check.detail, self.check.detail)),
-        };
-        Self {
-            check,
-            faults: [self.faults, other.faults].concat(),
-            log: self.log,
-            compared: self.compared + other.compared,
-        }
-    }
-
     /// It passes with `otherwise` as its detail unless there are faults.
     pub fn of(faults: Vec<Fault>, otherwise: String) -> Self {
         let check = match faults.is_empty() {

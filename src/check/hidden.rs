@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::delivery::Delivery;
 use super::finding::Fault;
+use crate::evidence::Delivery;
 use crate::evidence::reading::{self, Build, Hint};
 use crate::source::{Tree, split};
 use crate::state::{ArtifactKind, Binary, Cause, Failure};
@@ -58,7 +58,9 @@ pub fn leads(failure: &Failure, outputs: [&str; 2], source: &Tree, port: &str) -
     }
     let [port_output, twin_output] = if outputs == ["", ""] { [&failure.log, ""] } else { outputs };
     let lines = reading::explain(source, &Hint { command: command.unwrap_or_default(), port_output, twin_output });
-    let again = command.map(|command| format!("In `atesor shell {port}`, and with --host-arch: {command}"));
+    let again = command
+        .filter(|it| !it.is_empty())
+        .map(|command| format!("In `atesor shell {port}`, and with --host-arch: {command}"));
     again.into_iter().chain(lines.iter().map(|lead| format!("Look at {lead}"))).collect()
 }
 

@@ -1,12 +1,12 @@
 //! The `host` check: the patch changes nothing for the host's own architecture.
 
 use super::behaviour::{self, Behaviour, Yardstick};
-use super::delivery::Delivery;
 use super::examine::Examiner;
 use super::seen::Seen;
 use super::twin::{self, Twin};
 use crate::build::Workshop;
 use crate::config::Settings;
+use crate::evidence::Delivery;
 use crate::state::{Binary, Check, CheckStatus, Edits, Setup};
 use crate::support::text::regex;
 use crate::support::{Result, files};
@@ -35,17 +35,17 @@ impl Examiner {
             Ok(patched) => patched,
             Err(why) => return Ok(Check::new(CheckStatus::Failed, format!("the patch breaks the build: {why}"))),
         };
-        let mut seen = Seen::at(&mut site, &setup, delivery, settings).await?;
+        let seen = Seen::at(&mut site, &setup, delivery, settings).await?;
         // The same bytes can differ only by chance, unless the patch touches what they read.
         let is_compiled =
             regex!(r"(?i)(makefile\w*|CMakeLists\.txt|meson\.build|\.(c|cc|cpp|cxx|h|hh|hpp|s|go|rs|mk|cmake))$");
         let mut changed = edits.iter().filter(|(path, edit)| twin.setup.edits.get(*path) != Some(edit));
-        if changed.all(|(path, _)| is_compiled.is_match(path)) && has_same_code(&seen.delivery, &twin.delivery) {
-            seen.answers.clear();
-        }
+        let is_unchanged =
+            changed.all(|(path, _)| is_compiled.is_match(path)) && has_same_code(&seen.delivery, &twin.delivery);
+        let request = behaviour::request(&setup, settings).filter(|_| !is_unchanged);
         let yardstick = Yardstick { twin: Ok(twin), name: "the pristine source" };
         let Behaviour { runs, tests, same, .. } =
-            behaviour::compare(&mut seen, (&mut site, &setup), yardstick, Vec::new(), settings).await?;
+            behaviour::compare(&seen, (&mut site, &setup), yardstick, Vec::new(), request.as_ref()).await?;
         Ok(match [runs, same, tests].into_iter().find(|finding| !finding.faults.is_empty()) {
             Some(finding) => Check::new(
                 CheckStatus::Failed,

@@ -3,18 +3,20 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::delivery::Delivery;
 use super::finding::{count, some_of};
 use super::runs;
-use super::starts::{self, Start, Way};
 use crate::build::Site;
 use crate::config::Platform;
+use crate::evidence::Delivery;
+use crate::evidence::runner::Terms;
+use crate::evidence::{Job, Runner};
 use crate::source::split;
-use crate::state::{Installed, Setup};
+use crate::state::{Action, Input, InputSource, Installed, Setup};
 use crate::support::text::{one_line, tail};
 use crate::support::{Context, Error, Result, files};
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
+const START_LIMIT: Duration = Duration::from_secs(2);
 const MAX_STARTED: usize = 40;
 
 /// `site` is new, and `setup` has only the packages that `packages` depend on. `contents` are those of the last.
@@ -44,13 +46,15 @@ pub async fn prove(site: &mut Site, setup: &Setup, packages: &[PathBuf], content
     let code = || contents.iter().filter(|file| file.machine > 0 && !file.path.contains('\n'));
     let programs = Vec::from_iter(code().filter(|file| file.is_command()).take(MAX_STARTED));
     let libraries = code().filter(|file| file.machine > 1 && split(&file.path).1.contains(".so")).take(MAX_STARTED);
-    let start = |file: &Installed, way| Start { path: file.path.clone(), way };
-    let mut all =
-        Vec::from_iter(programs.iter().flat_map(|it| ["--version", "--help"].map(|flag| start(it, Way::Run(flag)))));
-    all.extend(libraries.map(|file| start(file, Way::Bind)));
+    let asking =
+        |file: &Installed, flag: &str| Action::Program { path: file.path.clone(), arguments: vec![flag.to_owned()] };
+    let actions = programs.iter().flat_map(|it| ["--version", "--help"].map(|flag| asking(it, flag)));
+    let actions = actions.chain(libraries.map(|file| Action::Bind(file.path.clone())));
+    let inputs = Vec::from_iter(actions.map(|action| Input::new(InputSource::Probe, action)));
     // As scripts, they get no help in finding their libraries.
-    let delivery = Delivery { scripts: all.iter().map(|start| start.path.clone()).collect(), ..Delivery::default() };
-    let answers = starts::run(site, &delivery, &all, starts::USUAL_SECONDS, ("", "")).await?;
+    let build = &Delivery { scripts: inputs.iter().map(|it| it.subject().to_owned()).collect(), ..Delivery::default() };
+    let jobs = Vec::from_iter(inputs.iter().map(|input| Job::new(input, START_LIMIT)));
+    let answers = Runner { site, setup, build }.runs(&jobs, Terms::PATIENT).await?;
     match runs::unusable(&answers) {
         faults if faults.is_empty() => Ok(format!(
             "{manager} installed it in a clean sandbox, and {} started there",

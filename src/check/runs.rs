@@ -3,137 +3,169 @@
 use std::collections::BTreeSet;
 
 use super::finding::{Fault, Finding, count};
-use super::starts::{Answer, Answers, End, Start, Way};
-use crate::state::{Cause, Check, Need};
-use crate::support::text::{first_group, regex};
+use crate::evidence::{Case, End, Observation, Run, Study, command};
+use crate::state::{Action, Cause, Check, Input, InputSource, Need};
+use crate::support::text::{first_group, regex, tail};
 
-/// `twins` are runs of the twin, or none if there is no twin. `faults` were found without a start.
+/// `on_twin` are the twin's runs, if there is one. `faults` were found without a run.
 /// `is_defined` tells whether one of the port's own files has a symbol, as a plugin's program would.
-pub fn judge(port: &Answers, twins: &[&Answers], mut faults: Vec<Fault>, is_defined: &dyn Fn(&str) -> bool) -> Finding {
-    let mut remarks = BTreeSet::new();
-    for (start, answer) in port {
-        let there = Vec::from_iter(twins.iter().filter_map(|twin| twin.get(start)));
-        let Some(fault) = fault(start, answer, &there, is_defined) else { continue };
-        if start.way != Way::Bind && there.iter().any(|twin| did_not_start(start, twin)) {
-            remarks.insert(format!("; {} does not start in every way on the twin either", start.path));
-        } else if there.is_empty() && is_careless(start, answer, port) {
-            remarks.insert(format!("; {} crashes on arguments that it does not expect", start.path));
-        } else if !faults.iter().any(|known| known.name == fault.name) {
+pub fn judge(study: &Study, on_twin: &[Run], mut faults: Vec<Fault>, is_defined: &dyn Fn(&str) -> bool) -> Finding {
+    let probes = Vec::from_iter(study.basics.iter().filter(|run| run.input.source == InputSource::Probe));
+    let (mut found, mut remarks) =
+        (Vec::from_iter(study.differences.iter().filter_map(|(case, _)| crash(case))), BTreeSet::new());
+    for Run { input, seen } in &probes {
+        let there = on_twin.iter().find(|run| run.input == *input).map(|run| &run.seen);
+        let Some(fault) = fault(input, seen, there, is_defined) else { continue };
+        let is_binding = matches!(input.action, Action::Bind(_));
+        match there {
+            Some(there) if !is_binding && did_not_start(input, there) => {
+                remarks.insert(format!("; {} fails to start with some arguments on the twin too", input.subject()));
+            }
+            // It was compared with the twin's run, and is a difference unless an experiment excused it.
+            Some(there) if !input.is_loading() && there.is_comparable() => {}
+            None if is_careless(input, seen, &probes) => {
+                remarks.insert(format!("; {} crashes on arguments that it does not expect", input.subject()));
+            }
+            _ => found.push(fault),
+        }
+    }
+    for fault in found {
+        if !faults.iter().any(|known| known.name == fault.name) {
             faults.push(fault);
         }
     }
-    if port.is_empty() && faults.is_empty() {
+    if probes.is_empty() && faults.is_empty() {
         return Check::nothing_to_check("the build made no program or shared library").into();
     }
-    let (programs, libraries) = started(port);
+    let (programs, libraries) = started(&study.basics);
     let detail =
         format!("{} started and {libraries} shared libraries loaded on the baseline CPU", count(programs, "program"));
+    let crashes = study.differences.iter().map(|(case, _)| (&case.input, &case.port[0]));
     let log =
-        port.iter().map(|(start, answer)| format!("{start} {}\n{}\n", answer.end, answer.stderr.join("\n"))).collect();
-    Finding { log, ..Finding::of(faults, detail + &String::from_iter(remarks)) }
+        probes.iter().map(|run| (&run.input, &run.seen)).chain(crashes).map(|(input, seen)| {
+            format!("{} {}\n{}\n", command::title(input), seen.end, tail(&seen.stderr.text(), 1000))
+        });
+    Finding { log: log.collect(), ..Finding::of(faults, detail + &String::from_iter(remarks)) }
+}
+
+/// If the port crashed or did not load where the twin ran.
+pub fn crash(case: &Case) -> Option<Fault> {
+    let is_program = matches!(case.input.action, Action::Program { .. }) && case.port[0].end != case.twin.end;
+    fault(&case.input, &case.port[0], None, &|_| false).filter(|_| is_program)
 }
 
 /// A program that crashes however it is started is no port, even if the twin's does too. Nor is a wheel of which nothing imports.
 /// A helper that the package does not deliver, such as a generator that needs its input, is left to the twin.
-pub fn always_crashing(port: &Answers, is_delivered: impl Fn(&str) -> bool) -> Vec<Fault> {
+pub fn always_crashing(port: &[Run], is_delivered: impl Fn(&str) -> bool) -> Vec<Fault> {
     // These only say that something outside the program is not there.
-    let lacks_schema = |line: &String| regex!("GLib-GIO-ERROR.*[Ss]chemas? .*installed").is_match(line);
-    let crashed = |answer: &Answer| match answer.end {
+    let crashed = |seen: &Observation| match seen.end {
         End::Signal(libc::SIGPIPE) => false,
-        End::Signal(libc::SIGTRAP) => !answer.stderr.iter().any(lacks_schema),
+        End::Signal(libc::SIGTRAP) => !regex!("GLib-GIO-ERROR.*[Ss]chemas? .*installed").is_match(&seen.stderr.text()),
         end => matches!(end, End::Signal(_)),
     };
-    let survives = |path: &String| port.iter().any(|(start, answer)| start.path == *path && !crashed(answer));
-    let bare = port
-        .iter()
-        .filter(|(start, _)| start.way == Way::Run("") && is_delivered(&start.path) && !survives(&start.path));
-    let imports = port.iter().filter(|(start, _)| start.way == Way::Import && !port.iter().any(|it| is_imported(&it)));
-    bare.chain(imports).filter_map(|(start, answer)| fault(start, answer, &[], &|_| false)).collect()
+    let survives = |path: &str| port.iter().any(|run| run.input.subject() == path && !crashed(&run.seen));
+    let is_broken = |run: &&Run| match &run.input.action {
+        Action::Program { path, arguments } => arguments.is_empty() && is_delivered(path) && !survives(path),
+        Action::Import(_) => !port.iter().any(is_imported),
+        _ => false,
+    };
+    let faults = port.iter().filter(is_broken).filter_map(|run| fault(&run.input, &run.seen, None, &|_| false));
+    let mut faults = Vec::from_iter(faults);
+    faults.dedup_by(|a, b| a.name == b.name);
+    faults
 }
 
 /// The programs that the loader refuses, and the libraries that lack another. A crash is judged before.
-pub fn unusable(installed: &Answers) -> Vec<Fault> {
+pub fn unusable(installed: &[Run]) -> Vec<Fault> {
     let is_symbol = |name: &str| !name.contains(".so");
-    let faults = installed.iter().filter_map(|(start, answer)| fault(start, answer, &[], &is_symbol));
+    let faults = installed.iter().filter_map(|run| fault(&run.input, &run.seen, None, &is_symbol));
     faults.filter(|fault| !matches!(fault.cause, Some(Cause::Crashed { .. }))).collect()
 }
 
-fn is_imported((start, answer): &(&Start, &Answer)) -> bool {
-    start.way == Way::Import && answer.end == End::Exit(0)
+fn is_imported(run: &Run) -> bool {
+    matches!(run.input.action, Action::Import(_)) && run.seen.end == End::Exit(0)
 }
 
 /// How many programs started in some way, and how many libraries were loaded.
-pub fn started(port: &Answers) -> (usize, usize) {
-    let programs =
-        port.iter().filter(|(start, answer)| matches!(start.way, Way::Run(_)) && !did_not_start(start, answer));
+pub fn started(port: &[Run]) -> (usize, usize) {
+    let is_started =
+        |run: &&Run| matches!(run.input.action, Action::Program { .. }) && !did_not_start(&run.input, &run.seen);
     (
-        BTreeSet::from_iter(programs.map(|(start, _)| &start.path)).len(),
-        port.keys().filter(|start| start.way == Way::Bind).count() + port.iter().filter(is_imported).count(),
+        BTreeSet::from_iter(port.iter().filter(is_started).map(|run| run.input.subject())).len(),
+        port.iter().filter(|run| matches!(run.input.action, Action::Bind(_)) || is_imported(run)).count(),
     )
 }
 
-pub fn did_not_start(start: &Start, answer: &Answer) -> bool {
-    fault(start, answer, &[], &|_| false).is_some()
+fn did_not_start(input: &Input, seen: &Observation) -> bool {
+    fault(input, seen, None, &|_| false).is_some()
 }
 
-fn fault(start: &Start, answer: &Answer, twins: &[&Answer], is_defined: &dyn Fn(&str) -> bool) -> Option<Fault> {
-    let (what, cause) = match (start.way, answer.end) {
-        (_, End::Signal(signal)) => {
-            (answer.end.to_string(), Cause::Crashed { program: Some(start.path.clone()), signal })
-        }
-        (Way::Import, end) if end != End::Exit(0) => {
-            let why = answer.stderr.last().cloned().unwrap_or_else(|| end.to_string());
+fn fault(
+    input: &Input,
+    seen: &Observation,
+    twin: Option<&Observation>,
+    is_defined: &dyn Fn(&str) -> bool,
+) -> Option<Fault> {
+    let path = input.subject().to_owned();
+    let (what, cause) = match (&input.action, seen.end) {
+        (_, End::Signal(signal)) => (seen.end.to_string(), Cause::Crashed { program: Some(path), signal }),
+        (Action::Import(_), end) if end != End::Exit(0) => {
+            let why = seen.stderr.text().lines().last().map_or_else(|| end.to_string(), str::to_owned);
             let module =
                 regex!(r"No module named '(\w+)'").captures(&why).map(|it| Need::PythonModule(it[1].to_owned()));
-            let cause = module.map_or_else(|| Cause::Unloadable(start.path.clone()), Cause::Missing);
-            (format!("does not import: {why}"), cause)
+            (format!("does not import: {why}"), module.map_or(Cause::Unloadable(path), Cause::Missing))
         }
-        (Way::Bind, _) => {
-            let is_expected =
-                |name: &&str| is_defined(name) || twins.iter().any(|twin| unbound(twin).any(|there| there == *name));
-            let name = unbound(answer).find(|name| !is_expected(name))?;
-            (format!("does not load: it lacks {name}"), Cause::Undefined { symbol: name.to_owned(), file: None })
+        (Action::Bind(_), _) => {
+            let on_twin = twin.map(unbound).unwrap_or_default();
+            let symbol = unbound(seen).into_iter().find(|name| !is_defined(name) && !on_twin.contains(name))?;
+            (format!("does not load: it lacks {symbol}"), Cause::Undefined { symbol, file: None })
         }
-        (Way::Run(_), End::Exit(1 | 126 | 127 | 255)) => {
-            let why = loader_error(answer)?;
+        (Action::Program { .. }, _) => {
+            let why = seen.loader_error()?;
             let interpreter = regex!(r"^(?:cannot execute: (?:/usr)?/bin/|\S*env: \W?)([\w.+-]+)\W?: No such file");
-            let lack = interpreter.captures(why).map(|it| Cause::Missing(Need::Program(it[1].to_owned())));
-            (format!("did not load: {why}"), lack.unwrap_or_else(|| Cause::Unloadable(start.path.clone())))
+            let lack = interpreter.captures(&why).map(|it| Cause::Missing(Need::Program(it[1].to_owned())));
+            (format!("did not load: {why}"), lack.unwrap_or(Cause::Unloadable(path)))
         }
         _ => return None,
     };
-    Some(Fault { name: format!("{} does not run", start.path), detail: format!("{start} {what}"), cause: Some(cause) })
+    let (name, title) = (format!("{} does not run", input.subject()), command::title(input));
+    Some(Fault { name, detail: format!("{title} {what}"), cause: Some(cause) })
 }
 
-fn unbound(answer: &Answer) -> impl Iterator<Item = &str> {
+fn unbound(seen: &Observation) -> Vec<String> {
     let missing = regex!(
         r"^undefined symbol: ([^\s,]+)|^Error relocating .*: (\S+): symbol not found|^\s*(\S+) => not found|^Error loading shared library ([^\s:]+)"
     );
-    answer.stdout.iter().filter_map(|line| first_group(missing.captures(line)?))
-}
-
-fn loader_error(answer: &Answer) -> Option<&String> {
-    let words = regex!(
-        r"error while loading shared libraries|symbol lookup error|^Error (loading shared library|relocating) |version .* not found \(required by|^cannot execute: |^qemu.*: (Could not open|.*Invalid ELF)"
-    );
-    let of_shell =
-        |line: &str| answer.end != End::Exit(1) && regex!("not found$|No such file|Exec format").is_match(line);
-    answer.stderr.iter().find(|line| words.is_match(line) || answer.end != End::Exit(255) && of_shell(line))
+    seen.stdout.text().lines().filter_map(|line| first_group(missing.captures(line)?).map(str::to_owned)).collect()
 }
 
 /// Many programs crash on any CPU when an argument is missing or odd. Without a twin, that is
 /// believed of one that survives both `--version` and `--help`.
-fn is_careless(start: &Start, answer: &Answer, port: &Answers) -> bool {
-    let mut banners = port.iter().filter(|(other, _)| other.path == start.path && other.asks_for_banner());
-    matches!((start.way, answer.end), (Way::Run(_), End::Signal(libc::SIGSEGV | libc::SIGABRT)))
-        && !banners.any(|(other, answer)| did_not_start(other, answer))
+fn is_careless(input: &Input, seen: &Observation, probes: &[&Run]) -> bool {
+    let mut banners = probes.iter().filter(|run| run.input.subject() == input.subject() && run.input.asks_for_banner());
+    matches!((&input.action, seen.end), (Action::Program { .. }, End::Signal(libc::SIGSEGV | libc::SIGABRT)))
+        && !banners.any(|run| did_not_start(&run.input, &run.seen))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::check::starts::tests::{answers, answers_of_file};
-    use crate::state::CheckStatus::{Failed, Passed};
+    use crate::evidence::runner::tests::{probed, probed_file};
+    use crate::evidence::{Content, Difference};
+    use crate::state::CheckStatus::{self, Failed, Passed};
+
+    /// Every probe that ends otherwise than the twin's is a difference.
+    fn status(port: Vec<Run>, twin: &[Run], is_delivered: bool, is_defined: &dyn Fn(&str) -> bool) -> CheckStatus {
+        let differing = port.iter().zip(twin).filter(|(a, b)| b.seen.is_comparable() && a.seen.end != b.seen.end);
+        let differences = differing.map(|(a, b)| {
+            (
+                Case::new(a.input.clone(), a.seen.clone(), b.seen.clone()),
+                Difference::End { here: a.seen.end, there: b.seen.end },
+            )
+        });
+        let (differences, always) = (differences.collect(), always_crashing(&port, |_| is_delivered));
+        judge(&Study { basics: port, differences, ..Study::default() }, twin, always, is_defined).check.status
+    }
 
     #[test]
     fn a_crash_or_a_loader_error_fails_unless_the_twin_has_it_too() {
@@ -154,11 +186,10 @@ mod tests {
             ("echo 'Error relocating ./it: fts_open: symbol not found' >&2; exit 127", None, Failed),
             ("exec ./engine", Some("true"), Failed),
         ];
-        for (port, twin, status) in rows {
-            let (ours, twin) = (answers(port), twin.map(answers));
+        for (port, twin, expected) in rows {
             assert_eq!(
-                judge(&ours, &Vec::from_iter(&twin), always_crashing(&ours, |_| true), &|_| false).check.status,
-                status,
+                status(probed(port), &twin.map(probed).unwrap_or_default(), true, &|_| false),
+                expected,
                 "{port}"
             );
         }
@@ -166,40 +197,38 @@ mod tests {
 
     #[test]
     fn a_helper_that_always_crashes_fails_only_if_the_twin_s_does_not() {
-        let ours = answers("kill -ABRT $$");
-        let status = |twin| judge(&ours, &[&answers(twin)], always_crashing(&ours, |_| false), &|_| false).check.status;
-        assert_eq!(["kill -ABRT $$", "true"].map(status), [Passed, Failed]);
+        let against = |twin| status(probed("kill -ABRT $$"), &probed(twin), false, &|_| false);
+        assert_eq!(["kill -ABRT $$", "true"].map(against), [Passed, Failed]);
+    }
+
+    fn loading(action: Action, end: End, printed: &str) -> Run {
+        let printed = Content { bytes: printed.into(), whole: None };
+        let seen = Observation { end, stdout: printed.clone(), stderr: printed, ..Observation::default() };
+        Run { input: Input::new(InputSource::Probe, action), seen }
     }
 
     #[test]
     fn a_module_that_an_extension_lacks_goes_to_the_rules() {
-        let stderr = vec!["ModuleNotFoundError: No module named 'psutil'".to_owned()];
-        let answer = Answer { end: End::Exit(1), stdout: Vec::new(), stderr };
-        let found = fault(&Start { path: "a.so".to_owned(), way: Way::Import }, &answer, &[], &|_| false);
+        let run = loading(Action::Import("a.so".into()), End::Exit(1), "ModuleNotFoundError: No module named 'psutil'");
+        let found = fault(&run.input, &run.seen, None, &|_| false);
         assert_eq!(found.unwrap().cause, crate::state::needs("python_module:psutil").pop().map(Cause::Missing));
     }
 
     #[test]
     fn the_interpreter_that_a_script_lacks_goes_to_the_rules() {
         for head in ["/usr/bin/no-such-shell", "/usr/bin/env no-such-shell"] {
-            let (start, answer) = answers_of_file(&format!("#!{head}\n")).pop_first().unwrap();
-            let cause = fault(&start, &answer, &[], &|_| false).unwrap().cause;
-            assert_eq!(cause, Some(Cause::Missing(Need::Program("no-such-shell".to_owned()))), "{answer:?}");
+            let run = probed_file(&format!("#!{head}\n")).remove(0);
+            let cause = fault(&run.input, &run.seen, None, &|_| false).unwrap().cause;
+            assert_eq!(cause, Some(Cause::Missing(Need::Program("no-such-shell".to_owned()))), "{run:?}");
         }
     }
 
     #[test]
     fn a_plugin_may_lack_what_its_program_or_its_twin_does() {
         let lacking = |name: &str| {
-            let answer = Answer {
-                end: End::Exit(0),
-                stdout: vec![format!("undefined symbol: {name}\t(a.so)")],
-                stderr: Vec::new(),
-            };
-            Answers::from([(Start { path: "a.so".to_owned(), way: Way::Bind }, answer)])
+            loading(Action::Bind("a.so".into()), End::Exit(0), &format!("undefined symbol: {name}\t(a.so)"))
         };
-        let status =
-            |name| judge(&lacking(name), &[&lacking("lua_call")], Vec::new(), &|name| name == "host").check.status;
-        assert_eq!(["add", "lua_call", "host"].map(status), [Failed, Passed, Passed]);
+        let with = |name| status(vec![lacking(name)], &[lacking("lua_call")], true, &|name| name == "host");
+        assert_eq!(["add", "lua_call", "host"].map(with), [Failed, Passed, Passed]);
     }
 }

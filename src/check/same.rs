@@ -1,165 +1,129 @@
-//! The `same` check: each start gives the twin's exit code and standard output.
+//! The `same` check: each input gives the twin's exit status, output and files.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, HashSet};
 
-use super::finding::{Fault, Finding, count};
-use super::mask;
-use super::runs::did_not_start;
-use super::starts::{Answer, Answers, End, Start, Way};
-use crate::state::{Cause, Check};
-use crate::support::text::{head, regex};
+use super::finding::{Fault, Finding, count, some_of};
+use super::runs;
+use crate::evidence::{Case, Difference, End, Part, Remark, Run, Study, command};
+use crate::state::{Cause, Check, InputSource};
+use crate::support::text::{head, one_line, regex};
 
-/// What differs among `twins`, which are runs of the twin, is noise. `machine` is what they ran on.
-pub fn judge(port: &Answers, twins: &[&Answers], machine: &str) -> Finding {
-    let (mut faults, mut remarks, mut alike, mut answering) =
-        (Vec::new(), BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-    let unordered = BTreeSet::from_iter(port.keys().filter(|start| is_shuffled(start, twins)).map(|start| &start.path));
-    let lines = |start: &Start, all: &Answers| {
-        let mut lines = lines(start, all);
-        if unordered.contains(&start.path) {
-            lines.sort();
+const MAX_SHOWN_CHARACTERS: usize = 150;
+
+/// `twin` is its name, or else what the check says for want of one. `smallest` stands for the first difference.
+pub fn judge(study: &Study, smallest: Option<&(Case, Difference)>, twin: Result<&str, &Check>) -> Finding {
+    let mut faults = Vec::from_iter(users_runs(study).filter_map(|run| failed_by_itself(run, twin.is_ok())));
+    let name = match twin {
+        Ok(name) => name,
+        Err(why) if users_runs(study).next().is_none() => return why.clone().into(),
+        Err(why) => {
+            let passed = words(study, None).unwrap_or_default();
+            return Finding::of(faults, format!("{passed}; {}", why.detail));
         }
-        lines
     };
-    for (start, answer) in port.iter().filter(|(start, _)| matches!(start.way, Way::Run(_))) {
-        let Some(first) = twins.first().and_then(|twin| twin.get(start)) else { continue };
-        // A crash is for `runs` to judge.
-        if did_not_start(start, answer) || did_not_start(start, first) {
-            continue;
+    // A crash is for `runs` to report.
+    let differences = study.differences.iter().enumerate().filter(|(_, (case, _))| runs::crash(case).is_none());
+    let mut shown = faults.clone();
+    let mut subjects = HashSet::new();
+    for (index, found) in differences {
+        let (case, difference) = smallest.filter(|_| index == 0).unwrap_or(found);
+        let title = command::title(&case.input);
+        let command = command::line(&case.input).unwrap_or_default();
+        let fault = Fault {
+            // One input may differ with several kinds of data.
+            name: format!("{} differs ({:x})", command::title(&found.0.input), command::fingerprint(&found.0.input)),
+            detail: format!("{title} {}", describe(case, difference, name)),
+            cause: Some(Cause::Differs { program: case.input.subject().to_owned(), command }),
+        };
+        // One difference for each program is enough to read.
+        shown.extend(subjects.insert(case.input.subject()).then(|| fault.clone()));
+        faults.push(fault);
+    }
+    let matching = study.matching.iter().filter(|run| counts(run)).count();
+    let mut remarks = BTreeMap::<Remark, Vec<&str>>::new();
+    study.remarks.iter().for_each(|(remark, subject)| remarks.entry(*remark).or_default().push(subject));
+    let remarks = String::from_iter(
+        remarks.into_iter().map(|(remark, subjects)| format!("; {} {remark}", some_of(subjects, ", "))),
+    );
+    let check = match words(study, Some(name)) {
+        None if faults.is_empty() && study.matching.is_empty() => {
+            Check::nothing_to_check(format!("no run could be compared{remarks}"))
         }
-        let runs = Vec::from_iter(twins.iter().filter_map(|twin| Some((twin.get(start)?.end, lines(start, twin)))));
-        let difference = if first.end == End::StillRunning || runs.iter().any(|(end, _)| *end != first.end) {
-            continue;
-        } else if answer.end != first.end {
-            format!("{} where on {machine} it {}", answer.end, first.end)
-        } else if let Some([here, there]) = first_difference(&lines(start, port), &runs) {
-            if start.asks_for_banner() {
-                remarks.insert(format!("; the text of {start} differs"));
-                continue;
+        words => {
+            let words = words.unwrap_or_else(|| format!("its usage and error messages match {name}"));
+            Finding::of(shown, words + &remarks).check
+        }
+    };
+    let log = String::from_iter(faults.iter().map(|fault| format!("{}\n", fault.detail)));
+    Finding { check, faults, log, compared: matching }
+}
+
+/// For the closing line: "41 runs match x86-64". Runs that only printed a usage text or an error are not counted.
+pub fn words(study: &Study, twin: Option<&str>) -> Option<String> {
+    let (number, what) = match twin {
+        Some(name) => {
+            let number = study.matching.iter().filter(|run| counts(run)).count();
+            (number, format!("{} {name}", if number == 1 { "matches" } else { "match" }))
+        }
+        None => (users_runs(study).filter(|run| run.seen.end == End::Exit(0)).count(), "exited with 0".to_owned()),
+    };
+    (number > 0).then(|| format!("{} {what}", count(number, "run")))
+}
+
+fn counts(run: &Run) -> bool {
+    run.did_work() || run.input.source == InputSource::User
+}
+
+fn users_runs(study: &Study) -> impl Iterator<Item = &Run> {
+    study.basics.iter().filter(|run| run.input.source == InputSource::User)
+}
+
+/// A user's command must start and end, whatever the twin's does. Without a twin, it must exit with 0.
+fn failed_by_itself(run: &Run, has_twin: bool) -> Option<Fault> {
+    let printed = format!("{}\n{}", run.seen.stderr.text(), run.seen.stdout.text());
+    // In a pipeline, the exit code is that of the last command.
+    let unstarted = regex!(r"(?m)^/bin/sh: (?:\d+: )?[^\n]*: (?:not found|Permission denied)$").find(&printed);
+    let last_error = one_line(run.seen.stderr.text().lines().last().unwrap_or("it printed no error"));
+    let what = match (unstarted, run.seen.end) {
+        (Some(line), _) => format!("could not be started: {}", one_line(line.as_str())),
+        (_, End::Exit(126 | 127)) => format!("could not be started: {last_error}"),
+        (_, End::Unfinished) => "did not end within its time limit".to_owned(),
+        (_, End::Exit(0)) => return None,
+        (_, end) => (!has_twin).then(|| format!("{end}: {last_error}"))?,
+    };
+    let (title, script) = (command::title(&run.input), run.input.subject().to_owned());
+    let cause = Cause::Differs { program: one_line(&script), command: script };
+    Some(Fault { name: format!("{title} fails"), detail: format!("{title} {what}"), cause: Some(cause) })
+}
+
+fn describe(case: &Case, difference: &Difference, twin: &str) -> String {
+    match difference {
+        Difference::End { here, there } => {
+            let error =
+                case.port[0].stderr.text().lines().last().map(|line| format!(": {}", one_line(head(line, 200))));
+            format!("{here} where on {twin} it {there}{}", error.unwrap_or_default())
+        }
+        Difference::Files { here, there } => {
+            let [here, there] = [here, there].map(|names| match names.is_empty() {
+                true => "no file".to_owned(),
+                false => some_of(names.iter().map(String::as_str), ", "),
+            });
+            format!("wrote {here} where on {twin} it wrote {there}")
+        }
+        Difference::Content { part, here, there } => {
+            let [here, there] = around_difference(here, there);
+            match part {
+                Part::Stdout => format!("printed {here:?} where on {twin} it printed {there:?}"),
+                Part::Stderr => format!("printed {here:?} to standard error where on {twin} it printed {there:?}"),
+                Part::File(name) => format!("wrote {here:?} to {name} where on {twin} it wrote {there:?}"),
             }
-            format!("printed {:?} where on {machine} it printed {:?}", head(&here, 150), head(&there, 150))
-        } else {
-            alike.insert(&start.path);
-            let is_work =
-                !start.asks_for_banner() && answer.end == End::Exit(0) && runs.iter().all(|run| *run == runs[0]);
-            answering.extend((is_work && !answer.stdout.is_empty()).then_some(&start.path));
-            continue;
-        };
-        let cause = Cause::Differs { program: start.path.clone(), command: start.again() };
-        faults.push(Fault {
-            name: format!("{start} differs"),
-            detail: format!("{start} {difference}"),
-            cause: Some(cause),
-        });
-    }
-    if faults.is_empty() && alike.is_empty() {
-        return Check::nothing_to_check("no program gave an answer to compare").into();
-    }
-    // One start for each program is enough to read, and one that is no option tells most.
-    faults.sort_by_key(|fault| fault.name.contains(" --"));
-    let mut seen = BTreeSet::new();
-    let shown = faults
-        .iter()
-        .filter(|fault| matches!(&fault.cause, Some(Cause::Differs { program, .. }) if seen.insert(program)));
-    let detail = format!("{} as on {machine}{}", answer(alike.len()), String::from_iter(remarks));
-    Finding {
-        check: Finding::of(shown.cloned().collect(), detail).check,
-        faults,
-        log: String::new(),
-        compared: answering.len(),
-    }
-}
-
-pub fn answer(programs: usize) -> String {
-    count(programs, "program") + if programs == 1 { " answers" } else { " answer" }
-}
-
-/// Whether the twin prints the same lines in changing order, as threads do.
-fn is_shuffled(start: &Start, twins: &[&Answers]) -> bool {
-    let runs = Vec::from_iter(twins.iter().filter(|twin| twin.contains_key(start)).map(|twin| lines(start, twin)));
-    let sorted = |lines: &[String]| {
-        let mut lines = lines.to_vec();
-        lines.sort();
-        lines
-    };
-    runs.windows(2).any(|pair| pair[0] != pair[1] && sorted(&pair[0]) == sorted(&pair[1]))
-}
-
-/// Masked, and without the lines of its banner that list what the CPU can do.
-fn lines(start: &Start, all: &Answers) -> Vec<String> {
-    let banners = all.iter().filter(|(other, _)| other.path == start.path && other.asks_for_banner());
-    let banners: Vec<&Answer> = banners.map(|(_, answer)| answer).collect();
-    let is_about_cpu =
-        |line: &&String| mask::names_feature(line) && banners.iter().any(|banner| banner.stdout.contains(line));
-    // The two sandboxes have different variables.
-    let prints_environment = all[start].stdout.iter().any(|line| regex!(r"^ATESOR_\w+=").is_match(line));
-    let is_variable = |line: &&String| prints_environment && regex!(r"^\w+=").is_match(line);
-    all[start]
-        .stdout
-        .iter()
-        .filter(|line| !is_about_cpu(line) && !is_variable(line))
-        .map(|line| mask::output(line))
-        .collect()
-}
-
-/// The first line on which the twin's runs agree and the port does not. If they do not agree on the
-/// number of lines, only the lines up to their first difference count.
-pub fn first_difference(port: &[String], runs: &[(End, Vec<String>)]) -> Option<[String; 2]> {
-    let twin = &runs.first()?.1;
-    let is_steady = |index: &usize| runs.iter().all(|(_, lines)| lines.get(*index) == twin.get(*index));
-    let is_even = runs.iter().all(|(_, lines)| lines.len() == twin.len());
-    let steady = (0..port.len().max(twin.len())).take_while(|index| is_even || is_steady(index)).filter(is_steady);
-    let index = steady.into_iter().find(|index| port.get(*index) != twin.get(*index))?;
-    Some([port, twin].map(|lines| lines.get(index).cloned().unwrap_or_default()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::check::starts::tests::answers;
-    use crate::state::CheckStatus::{Failed, Passed};
-
-    #[test]
-    fn only_what_the_twin_does_steadily_is_held_against_the_port() {
-        let banner = |features| format!("case $1 in --*) echo {features};; *) echo 1;; esac");
-        let rows = [
-            ("echo 1", "echo 1", Passed),
-            ("echo 2", "echo 1", Failed),
-            ("echo 1; echo 2", "echo 1", Failed),
-            ("true", "echo 1", Failed),
-            ("exit 1", "exit 0", Failed),
-            ("echo $$; echo 1", "echo $$; echo 1", Passed),
-            ("echo $$; echo 2", "echo $$; echo 1", Failed),
-            ("echo riscv64-unknown-linux-gnu in 0.31 s", "echo x86_64-pc-linux-gnu in 0.01 s", Passed),
-            ("echo v9 built on Wed 05:32:59", "echo v9 built on Wed 05:33:15", Passed),
-            ("echo Compile Date: Thu 05:32:59", "echo Compile Date: Thu 05:33:15", Passed),
-            ("echo built Dec 30 2026 23:59:59", "echo built Dec 31 2026 00:00:07", Passed),
-            ("echo build at 05:32:59 holds 7", "echo build at 05:33:15 holds 8", Failed),
-            ("echo ends on Wed 05:32:59", "echo ends on Wed 05:33:15", Failed),
-            ("echo ATESOR_A=1; echo HOST=a", "echo ATESOR_A=1", Passed),
-            ("echo SUM=2", "echo SUM=1", Failed),
-            (&banner("plain"), &banner("faster"), Passed),
-            ("echo usage", "echo usage; echo built with SSE2", Passed),
-            ("echo no riscv64 support", "echo 42", Failed),
-        ];
-        for (port, twin, status) in rows {
-            assert_eq!(
-                judge(&answers(port), &[&answers(twin), &answers(twin)], "x86-64").check.status,
-                status,
-                "{port}"
-            );
         }
     }
+}
 
-    #[test]
-    fn order_counts_unless_the_twin_changes_its_own() {
-        let printing = |lines: &str| answers(&format!("printf '%s\\n' {lines}"));
-        let status = |port, [first, second]: [&str; 2]| {
-            judge(&printing(port), &[&printing(first), &printing(second)], "x86-64").check.status
-        };
-        assert_eq!(status("b a c", ["a b c", "a c b"]), Passed);
-        assert_eq!(status("b a d", ["a b c", "a c b"]), Failed);
-        assert_eq!(status("b a c", ["a b c", "a b c"]), Failed);
-        assert_eq!(status("b a a", ["a b a", "a b b"]), Failed);
-    }
+/// Both lines, cut to the part where they first differ.
+fn around_difference(here: &str, there: &str) -> [String; 2] {
+    let common = here.chars().zip(there.chars()).take_while(|(a, b)| a == b).count();
+    let start = if common < MAX_SHOWN_CHARACTERS - 30 { 0 } else { common - 30 };
+    [here, there].map(|line| line.trim_end_matches('\n').chars().skip(start).take(MAX_SHOWN_CHARACTERS).collect())
 }

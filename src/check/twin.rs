@@ -1,21 +1,21 @@
 //! The twin: the pristine source built for the host's architecture. It shows what the package is meant to do.
 
-use super::delivery::Delivery;
-use super::starts::{self, Answers, Start, Way};
 use super::suite::{Reference, TwinRuns};
 use crate::build::{Site, Workshop};
 use crate::distro::Arch;
+use crate::evidence::Delivery;
+use crate::evidence::{Exploration, Runner};
 use crate::sandbox::Flavor;
 use crate::state::Setup;
 use crate::support::Result;
-use crate::support::text::{head, quote};
-
-const EMULATE: &str = include_str!("../../data/emulate.sh");
+use crate::support::text::head;
 
 pub struct Twin {
     pub site: Site,
     pub setup: Setup,
     pub delivery: Delivery,
+    /// The inputs that were tried on it, once they are looked for.
+    pub found: Option<Exploration>,
     test_runs: TwinRuns,
 }
 
@@ -45,7 +45,13 @@ impl Twin {
             match site.build(setup).await?.outcome {
                 Ok(manifest) => {
                     let delivery = Delivery::of(&mut site, setup, manifest).await?;
-                    return Ok(Ok(Self { site, setup: setup.clone(), delivery, test_runs: TwinRuns::default() }));
+                    return Ok(Ok(Self {
+                        site,
+                        setup: setup.clone(),
+                        delivery,
+                        found: None,
+                        test_runs: TwinRuns::default(),
+                    }));
                 }
                 Err(failure) => _ = why.get_or_insert(failure.message),
             }
@@ -53,33 +59,15 @@ impl Twin {
         Ok(Err(format!("it does not build for {}: {}", machine(), head(&why.unwrap_or_default(), 200))))
     }
 
-    pub async fn answers(&mut self, starts: &[Start]) -> Result<Answers> {
-        starts::run(&mut self.site, &self.delivery, starts, starts::USUAL_SECONDS, ("", "")).await
-    }
-
-    /// Empty if QEMU cannot be had, and then it excuses nothing.
-    pub async fn emulated_answers(&mut self, starts: &[Start], seconds: u64) -> Answers {
-        let Ok(before) = self.emulation().await else { return Answers::new() };
-        let is_script = |start: &Start| {
-            self.delivery
-                .counterpart(&start.path)
-                .is_some_and(|path| self.delivery.scripts.iter().any(|script| script == path))
+    /// Looks for inputs, unless it has done so.
+    pub async fn explored(&mut self, effort: usize) -> Result<(Runner<'_>, &mut Exploration)> {
+        let source = self.site.source(&Setup { edits: self.setup.patched.clone(), ..Setup::default() })?;
+        let mut runner = Runner { site: &mut self.site, setup: &self.setup, build: &self.delivery };
+        let found = match self.found.take() {
+            Some(found) => found,
+            None => Exploration::of(&mut runner, &source, effort).await?,
         };
-        let (scripts, programs): (Vec<_>, Vec<_>) =
-            starts.iter().filter(|start| matches!(start.way, Way::Run(_))).cloned().partition(is_script);
-        // A program may read its own file, so only those behind a script are replaced.
-        let (qemu, mut answers) = (format!("qemu-{}\n", std::env::consts::ARCH), Answers::new());
-        for (starts, how) in [(scripts, (&*before, "")), (programs, ("", &*qemu))] {
-            answers
-                .extend(starts::run(&mut self.site, &self.delivery, &starts, seconds, how).await.unwrap_or_default());
-        }
-        answers
-    }
-
-    /// Shell text that puts QEMU in front of the programs in the tree.
-    pub async fn emulation(&mut self) -> Result<String> {
-        self.site.add_emulator(&self.setup).await?;
-        Ok(format!("top={}\n{EMULATE}", quote(self.site.sandbox.mount())))
+        Ok((runner, self.found.insert(found)))
     }
 
     pub fn for_tests(&mut self) -> Reference<'_> {

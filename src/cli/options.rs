@@ -117,6 +117,9 @@ pub struct PortOptions {
     /// Stop after this many errors that no rule can answer
     #[arg(short, long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     pub max_attempts: u32,
+    /// Try N times as many inputs when comparing with the x86-64 build
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=100))]
+    pub effort: u8,
 
     #[command(flatten)]
     pub tuning: TuneOptions,

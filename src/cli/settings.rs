@@ -103,6 +103,7 @@ pub fn for_port(global: &GlobalOptions, options: &PortOptions) -> Result<Setting
         compile_cache_bytes: u64::from(options.compile_cache) << 30,
         package: options.package,
         max_attempts: options.max_attempts,
+        effort: options.effort.into(),
         use_model: !options.no_llm,
         cost_cap_usd: options.cost_cap,
         require: options.require.clone(),

@@ -41,6 +41,8 @@ pub struct Settings {
     /// A build's downloads may come from these, even if they are private.
     pub allowed_hosts: Vec<String>,
     pub max_attempts: u32,
+    /// Multiplies the number of inputs that both builds get.
+    pub effort: usize,
     pub use_model: bool,
     pub cost_cap_usd: f64,
     pub require: Vec<CheckName>,
@@ -89,6 +91,7 @@ impl Settings {
             allow_network: false,
             allowed_hosts: Vec::new(),
             max_attempts: 1,
+            effort: 1,
             use_model: false,
             cost_cap_usd: 0.0,
             require: Vec::new(),

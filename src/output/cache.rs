@@ -62,6 +62,8 @@ pub struct Terms {
     machine: Option<String>,
     had_network: bool,
     test_seconds: u64,
+    #[serde(default)]
+    effort: usize,
     /// A hash of the user's wishes and patches; empty for none.
     #[serde(default)]
     wishes: String,
@@ -81,6 +83,7 @@ impl Terms {
             machine,
             had_network: settings.allow_network,
             test_seconds: settings.test_timeout.as_secs(),
+            effort: settings.effort,
             wishes: wishes.to_owned(),
             history: history.to_owned(),
             unmet: BTreeSet::new(),
@@ -95,6 +98,7 @@ impl StoredPort {
         let is_by_model = |fix: &Fix| fix.rule == MODEL_RULE && fix.outcome != FixOutcome::Undone;
         (&self.terms.atesor, &self.terms.machine, &self.terms.wishes) == (&asked.atesor, &asked.machine, &asked.wishes)
             && self.terms.history == asked.history
+            && self.terms.effort >= asked.effort
             && is_same_source(&port.repo_url, &request.url)
             && port.status() == PortStatus::Verified
             && port.checks.unmet(&settings.require).is_empty()

@@ -11,6 +11,7 @@ use crate::config::Isa;
 pub const SCRIPT_PATH: &str = "/run/step.sh";
 /// Where go and cargo keep what they download.
 pub const DOWNLOADS: &str = "/downloads";
+pub const IMPORT: &str = "/import";
 pub const EXPORT: &str = "/export";
 
 #[derive(Debug, Default, serde::Serialize, serde::Deserialize)]

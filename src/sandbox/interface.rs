@@ -61,12 +61,17 @@ pub struct Command {
     /// Throw away whatever it writes, in the tree too.
     pub throwaway: bool,
     /// For a throwaway command: if it passes, what it wrote to `/export` is in `export` in this folder.
+    /// It sees `import` in this folder, if there is one, as `/import`.
     pub export: Option<PathBuf>,
 }
 
 impl Command {
     pub fn new(script: impl Into<String>, timeout: Duration) -> Self {
         Self { script: script.into(), timeout, access: Access::Offline, cpu: None, throwaway: false, export: None }
+    }
+
+    pub(super) fn import(&self) -> Option<PathBuf> {
+        self.export.as_ref().map(|folder| folder.join("import")).filter(|folder| folder.is_dir())
     }
 }
 

@@ -26,6 +26,7 @@ pub use capture::Log;
 pub use compile_cache::{CacheScope, CompileCache};
 pub use embedded::{ENTER_ARGUMENT, enter};
 pub use engine::Engine;
+pub use environment::{EXPORT, IMPORT};
 pub use finding::Finding;
 pub use index_relay::run_with_indexes;
 pub use interface::{Access, Command, Flavor, Output, Place, Sandbox};

@@ -16,4 +16,4 @@ pub use choice::{Choice, choose, positions, was_tried};
 pub use limits::{MAX_REPAIRS, dead_ends, limit, machine_limit};
 pub use lineage::{ancestry, fixes, is_changed_by_model, is_dropped, live};
 pub use seed::{must_build, next_way, packages_for, seed, with_outset};
-pub use twin::{is_repaired, twin_setups};
+pub use twin::twin_setups;

@@ -34,11 +34,6 @@ pub fn twin_setups(trials: &[Trial], index: usize, machine: &str) -> Vec<Setup> 
     setups
 }
 
-/// Whether it took more than packages.
-pub fn is_repaired(trials: &[Trial], index: usize) -> bool {
-    ancestry(trials, index).flat_map(|index| &trials[index].fixes).any(|fix| fix.changed_plan || !fix.files.is_empty())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

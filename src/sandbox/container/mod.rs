@@ -30,7 +30,7 @@ pub use site::Site;
 use storage::Storage;
 
 use super::capture::Capture;
-use super::environment::{DOWNLOADS, EXPORT, Environment};
+use super::environment::{DOWNLOADS, EXPORT, Environment, IMPORT};
 use super::system::{System, Systems};
 use super::{Access, Command, Flavor, Log, Output, Place, Sandbox};
 use crate::config::Platform;
@@ -173,6 +173,9 @@ impl Contained {
             let outside = if self.outside == Outside::Saved { written::restoring(ORIGINAL) } else { ":".to_owned() };
             chore(&container, &format!("mkdir -p {WORKSPACE} && cp -a {ORIGINAL}/repos {WORKSPACE} && {outside}"))
                 .await?;
+            if let Some(folder) = command.import() {
+                tree::send(&container, &folder, IMPORT, &self.place).await?;
+            }
             let output = container.run(&script, command.timeout, capture).await?;
             if let Some(folder) = command.export.as_ref().filter(|_| output.passed()) {
                 tree::fetch(&container, EXPORT, folder).await?;

@@ -76,6 +76,13 @@ pub async fn pull(container: &Container, place: &Place) -> Result<Snapshot> {
     Ok(Snapshot::of(&local_entries(place)?))
 }
 
+/// Copies a local folder to `at`, which lies in the container's root.
+pub async fn send(container: &Container, folder: &Path, at: &str, place: &Place) -> Result<()> {
+    let (entries, tar) = (archive::entries(folder, Path::new(&at[1..]))?, archive::scratch_file(&place.private)?);
+    let tar = blocking(move || archive::pack(&entries, false, tar).context("cannot pack the inputs")).await?;
+    container.upload("/", tar).await
+}
+
 /// Copies a folder of the container into `parent`, which is emptied first, and returns the copy.
 pub async fn fetch(container: &Container, folder: &str, parent: &Path) -> Result<PathBuf> {
     files::remove_tree(parent)?;

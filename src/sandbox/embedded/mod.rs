@@ -18,7 +18,7 @@ pub use launch::ENTER_ARGUMENT;
 use launch::{Launch, Share};
 
 use super::capture::Capture;
-use super::environment::{DOWNLOADS, EXPORT, Environment};
+use super::environment::{DOWNLOADS, EXPORT, Environment, IMPORT};
 use super::system::{System, Systems};
 use super::{Access, Command, Flavor, Log, Output, Place, Sandbox, network};
 use super::{cached_tools, compile_cache};
@@ -88,6 +88,11 @@ impl Embedded {
             files::create_dir(&folder)?;
             launch.shares.push(Share { folder, at: EXPORT.to_owned(), keep_writes: true });
         }
+        launch.shares.extend(command.import().map(|folder| Share {
+            folder,
+            at: IMPORT.to_owned(),
+            keep_writes: false,
+        }));
         launch.limits = Some(self.limits);
         launch.folder.clone_from(&self.mount);
         launch.environment = Environment::of(command, &self.place, &self.system);

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::PathBuf;
 
-use super::mask;
+use super::compare::without_cpu_names;
 use crate::backend::systems::python;
 use crate::backend::{self, knowledge::KNOWLEDGE};
 use crate::build::Site;
@@ -12,6 +12,8 @@ use crate::state::{ArtifactKind, Binary, Manifest, Setup, Staging};
 use crate::support::text::regex;
 use crate::support::{Result, unique};
 use crate::verify;
+
+const MAX_PROGRAMS: usize = 20;
 
 #[derive(Debug, Clone, Default)]
 pub struct Delivery {
@@ -62,11 +64,18 @@ impl Delivery {
             || !self.of_kind(ArtifactKind::Executable).any(|program| is_named(&program.path))
     }
 
-    /// For `PATH`, with the main programs' first. `mount` is where the sandbox sees the tree.
+    /// For the start of `PATH`, with the main programs' first. `mount` is where the sandbox sees the tree.
     pub fn program_folders(&self, mount: &str) -> String {
         let programs = self.primary.iter().chain(self.manifest.outputs());
         let programs = programs.filter(|it| it.is_deliverable() && it.kind == Some(ArtifactKind::Executable));
-        search_path(self.scripts.iter().chain(programs.map(|binary| &binary.path)), mount)
+        let folders = search_path(self.scripts.iter().chain(programs.map(|binary| &binary.path)), mount);
+        if folders.is_empty() { folders } else { folders + ":" }
+    }
+
+    /// The main programs and the scripts that are run.
+    pub fn programs(&self) -> Vec<String> {
+        let programs = self.of_kind(ArtifactKind::Executable).map(|program| &program.path).take(MAX_PROGRAMS);
+        programs.chain(self.scripts.iter().take(MAX_PROGRAMS)).cloned().collect()
     }
 
     pub fn library_folders(&self, mount: &str) -> String {
@@ -81,8 +90,11 @@ impl Delivery {
     /// What it has in the place of another build's file.
     pub fn counterpart(&self, path: &str) -> Option<&str> {
         let own = || self.manifest.outputs().iter().map(|binary| &binary.path).chain(&self.scripts);
-        let masked = mask::cpu(path);
-        own().find(|own| *own == path).or_else(|| own().find(|own| mask::cpu(own) == masked)).map(String::as_str)
+        let masked = without_cpu_names(path);
+        own()
+            .find(|own| *own == path)
+            .or_else(|| own().find(|own| without_cpu_names(own) == masked))
+            .map(String::as_str)
     }
 }
 

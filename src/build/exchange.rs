@@ -1,0 +1,32 @@
+//! Runs a command that takes files in and hands files out.
+
+use std::path::Path;
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use super::site::Site;
+use crate::sandbox::{Command, Output};
+use crate::state::Setup;
+use crate::support::{Context, Result, files};
+
+impl Site {
+    /// An empty folder on the same disk as the staged files.
+    pub fn exchange_folder(&self) -> Result<TempDir> {
+        files::create_dir(&self.exports())?;
+        tempfile::tempdir_in(self.exports()).context(format_args!("cannot write in {}", self.exports().display()))
+    }
+
+    /// As `run_and_forget`. The command sees `import` in `folder` as `/import`, and `/export` arrives beside it.
+    pub async fn run_with_files(
+        &mut self,
+        setup: &Setup,
+        script: String,
+        limit: Duration,
+        folder: &Path,
+    ) -> Result<Output> {
+        let cpu = (!self.terms.is_for_host).then(|| setup.steering.isa().emulated_cpu().to_owned());
+        let export = Some(folder.to_owned());
+        self.sandbox.run(&Command { throwaway: true, cpu, export, ..Command::new(script, limit) }).await
+    }
+}

@@ -1,0 +1,80 @@
+//! Finds inputs that make a package work, by trying many on the twin, where a run is cheap.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::inputs::documented::Reader;
+use super::inputs::samples::Samples;
+use super::inputs::{api, examples, pages, probes, prototypes};
+use super::limits;
+use super::observation::Run;
+use super::program::Program;
+use super::runner::{Runner, Terms, compiler_arguments};
+use crate::source::Tree;
+use crate::state::Input;
+use crate::support::Result;
+
+/// Inputs that one round tries, over all programs.
+const ROUND_SIZE: usize = 600;
+const MAX_DOCUMENTED: usize = 150;
+/// For each program in each round. Only a slow one gets there.
+const PROGRAM_LIMIT: Duration = Duration::from_secs(4);
+
+/// Every input that was tried on the twin, with what it did.
+#[derive(Default)]
+pub struct Exploration {
+    pub runs: Vec<Run>,
+    tried: HashSet<Input>,
+}
+
+impl Exploration {
+    /// `source` is the pristine one, so that a repair changes no input.
+    pub async fn of(twin: &mut Runner<'_>, source: &Tree, effort: usize) -> Result<Self> {
+        let (mut found, build) = (Self::default(), twin.build);
+        let (paths, samples, pages) = (build.programs(), Samples::of(source), pages::of(source));
+        let reader = Reader::new(&paths, &samples);
+        let documented = pages.iter().flat_map(|page| reader.inputs(&page.text)).take(MAX_DOCUMENTED * effort);
+        let first = documented
+            .chain(paths.iter().flat_map(|path| probes::of_program(path)))
+            .chain(probes::of_libraries(build))
+            .chain(examples::inputs(build, source, &pages))
+            .chain(api_calls(twin).await?);
+        found.try_out(twin, first, effort).await?;
+
+        let programs = paths.iter().filter_map(|path| Program::learn(path, &found.runs, &pages));
+        let mut programs = Vec::from_iter(programs);
+        let share = (ROUND_SIZE * effort).div_ceil(programs.len().max(1));
+        for round in 0..Program::ROUNDS {
+            let inputs = programs.iter_mut().flat_map(|it| it.inputs(round, &found.runs, (&reader, &samples), share));
+            let inputs = Vec::from_iter(inputs);
+            found.try_out(twin, inputs, effort).await?;
+        }
+        Ok(found)
+    }
+
+    /// Runs those that are new, and returns their runs.
+    pub async fn try_out(
+        &mut self,
+        twin: &mut Runner<'_>,
+        inputs: impl IntoIterator<Item = Input>,
+        effort: usize,
+    ) -> Result<&[Run]> {
+        let inputs = Vec::from_iter(inputs.into_iter().filter(|input| self.tried.insert(input.clone())));
+        let jobs = Vec::from_iter(inputs.iter().map(limits::on_twin));
+        let (start, terms) = (self.runs.len(), Terms { program_limit: PROGRAM_LIMIT * effort as u32, trace: None });
+        self.runs.extend(twin.runs(&jobs, terms).await?);
+        Ok(&self.runs[start..])
+    }
+}
+
+async fn api_calls(twin: &mut Runner<'_>) -> Result<Vec<Input>> {
+    let exported = api::exported(twin.build);
+    if exported.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (built, mount) = (Tree::open(twin.site.tree())?, twin.site.sandbox.mount().to_owned());
+    let options = compiler_arguments(twin.build, &built, &mount).0;
+    let commands = api::header_commands(twin.build, &built, &exported, &mount, &options);
+    let headers = twin.runs(&Vec::from_iter(commands.iter().map(limits::on_twin)), Terms::PATIENT).await?;
+    Ok(api::inputs(headers.iter().flat_map(|header| prototypes::read(&header.seen.stdout.text())).collect(), &exported))
+}

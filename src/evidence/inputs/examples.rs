@@ -1,0 +1,103 @@
+//! Example programs, and the code in the documentation, run against the package's libraries.
+
+use super::data;
+use super::pages::Page;
+use super::probes;
+use crate::backend::systems::python;
+use crate::evidence::delivery::Delivery;
+use crate::source::{Tree, split};
+use crate::state::{Action, ArtifactKind, Data, Input, InputSource};
+use crate::support::text::{quote, regex};
+
+/// Each is compiled in each sandbox that runs it. One in C++ counts as four.
+const MAX_COMPILED: usize = 8;
+const MAX_BUILT: usize = 12;
+const MAX_SCRIPTS: usize = 12;
+const MAX_BYTES: usize = 64 << 10;
+const USUAL_HEADERS: &str = "#include <stdint.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n";
+
+fn is_example(path: &str) -> bool {
+    regex!(r"(?i)(^|/)_?(examples?|samples?|demos?|tutorials?)([/_.\d-]|$)").is_match(path)
+}
+
+pub fn inputs(build: &Delivery, source: &Tree, pages: &[Page]) -> Vec<Input> {
+    let is_built_example = |path: &&String| is_example(path) && !build.programs().contains(path);
+    let outputs =
+        build.manifest.outputs().iter().filter(|it| it.is_deliverable() && it.kind == Some(ArtifactKind::Executable));
+    let built = Vec::from_iter(outputs.map(|it| &it.path).filter(is_built_example).take(MAX_BUILT));
+    let mut inputs = Vec::new();
+    for (path, arguments) in built.iter().flat_map(|path| [(path, &[][..]), (path, &["in"][..])]) {
+        inputs.push(probes::call(InputSource::Example, path, arguments, data::mixed()));
+    }
+    if build.primary.iter().any(|it| python::is_in_wheel(&it.path)) {
+        inputs.extend(pages.iter().flat_map(python_snippets).take(MAX_SCRIPTS));
+    } else if build.primary.iter().any(|it| it.kind != Some(ArtifactKind::Executable)) {
+        let stem = |path: &str| split(path).1.split('.').next().unwrap_or_default().to_owned();
+        let files =
+            source.files().iter().filter(|path| is_example(path) && regex!(r"\.(c|cc|cpp|cxx)$").is_match(path));
+        let files = files.filter(|path| !built.iter().any(|program| stem(program) == stem(path)));
+        let files =
+            files.filter_map(|path| Some((path.clone(), source.text(path)?))).filter(|(_, code)| has_main(code));
+        let mut room = MAX_COMPILED;
+        for (name, code) in pages.iter().flat_map(c_snippets).take(MAX_COMPILED / 2).chain(files) {
+            let Some(left) = room.checked_sub(if name.ends_with(".c") { 1 } else { 4 }) else { continue };
+            room = left;
+            let action = Action::Compiled { name, code: Data::of(code), arguments: Vec::new() };
+            let bare = Input { stdin: data::mixed().data.clone(), ..Input::new(InputSource::Example, action) };
+            let files = [("in".to_owned(), data::mixed().data.clone())].into();
+            inputs.extend([Input { files, ..bare.with_arguments(vec!["in".to_owned()]) }, bare].into_iter().rev());
+        }
+    }
+    inputs
+}
+
+fn has_main(code: &str) -> bool {
+    code.len() <= MAX_BYTES && regex!(r"\bmain\s*\(").is_match(code)
+}
+
+/// Fenced and indented blocks, each with its language if that is given.
+fn blocks(page: &Page) -> Vec<(String, String)> {
+    let fenced = regex!(r"(?ms)^ *```+ *([\w+]*)[^\n]*\n(.*?)^ *```");
+    let mut blocks =
+        Vec::from_iter(fenced.captures_iter(&page.text).map(|it| (it[1].to_lowercase(), it[2].to_owned())));
+    let rest = fenced.replace_all(&page.text, "");
+    let indented = regex!(r"(?m)(?:^(?: {2,}|\t|>>> |\.\.\. ).*\n+)+");
+    blocks.extend(indented.find_iter(&rest).map(|block| (String::new(), block.as_str().to_owned())));
+    blocks
+}
+
+/// A block without `main` is taken for the body of one, if it prints something.
+fn c_snippets(page: &Page) -> Vec<(String, String)> {
+    let snippet = |(number, (language, code)): (usize, (String, String))| {
+        let is_c = ["c", "cpp", "c++", "cxx"].contains(&&*language) || language.is_empty() && code.contains("#include");
+        let extension = if language.len() > 1 || code.contains("std::") { "cpp" } else { "c" };
+        let (includes, body): (Vec<_>, Vec<_>) =
+            code.lines().partition(|line| line.trim_start().starts_with("#include"));
+        let whole = match has_main(&code) {
+            true => code.clone(),
+            false if includes.is_empty() || !regex!(r"printf|puts|cout").is_match(&code) => return None,
+            false => format!("{}\nint main(void) {{\n{}\nreturn 0;\n}}\n", includes.join("\n"), body.join("\n")),
+        };
+        is_c.then(|| {
+            (format!("{}-{}.{extension}", page.path.replace('.', "-"), number + 1), format!("{USUAL_HEADERS}{whole}"))
+        })
+    };
+    blocks(page).into_iter().enumerate().filter_map(snippet).collect()
+}
+
+/// They run as at the prompt, which prints each value and goes on after an error.
+fn python_snippets(page: &Page) -> Vec<Input> {
+    let lines = |(language, code): (String, String)| {
+        let typed = String::from_iter(
+            regex!(r"(?m)^\s*(?:>>>|\.\.\.) ?(.*\n)").captures_iter(&code).map(|it| it[1].to_owned()),
+        );
+        let is_python = ["python", "py", "python3"].contains(&&*language);
+        if code.contains(">>> ") { Some(typed) } else { is_python.then_some(code) }
+    };
+    let code = String::from_iter(blocks(page).into_iter().filter_map(lines).map(|code| code + "\n"));
+    let prompt = "import ast, sys\nfor part in ast.parse(sys.stdin.read()).body:\n    try: exec(compile(ast.Interactive([part]), 'docs', 'single'))\n    except Exception as error: print(type(error).__name__)";
+    let action = Action::Shell { subject: page.path.clone(), script: format!("python -c {}", quote(prompt)) };
+    Vec::from_iter(
+        code.contains("import ").then(|| Input { stdin: Data::of(&code), ..Input::new(InputSource::Example, action) }),
+    )
+}

@@ -1,0 +1,17 @@
+//! The sources of inputs, one module each. None of them runs anything.
+
+pub mod api;
+pub mod data;
+pub mod documented;
+pub mod examples;
+pub mod pages;
+mod placeholders;
+pub mod probes;
+pub mod prototypes;
+pub mod samples;
+#[cfg(test)]
+mod tests;
+pub mod usage;
+pub mod variants;
+
+pub use placeholders::supply_files;

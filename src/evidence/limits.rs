@@ -1,0 +1,37 @@
+//! How long one run may take. The runner counts CPU time and sleep, and not the wait for a core.
+
+use std::time::Duration;
+
+use super::observation::Observation;
+use super::runner::Job;
+use crate::state::{Action, Input, InputSource};
+
+pub const USERS_LIMIT: Duration = Duration::from_secs(600);
+const IMPORT_LIMIT: Duration = Duration::from_secs(120);
+/// Emulated floating-point code can be this many times as slow.
+const WORST_SLOWDOWN: u32 = 100;
+
+pub fn on_twin(input: &Input) -> Job<'_> {
+    let (cpu, idle) = match input.source {
+        InputSource::User => return Job::new(input, USERS_LIMIT),
+        _ if input.is_loading() => return Job::new(input, IMPORT_LIMIT),
+        InputSource::Documentation | InputSource::Example | InputSource::Probe => (2000, 1500),
+        _ => (300, 200),
+    };
+    Job { idle_limit: Duration::from_millis(idle), ..Job::new(input, Duration::from_millis(cpu)) }
+}
+
+/// For an input that ended on the twin, and so must end under QEMU too.
+pub fn emulated<'a>(input: &'a Input, twin: &Observation) -> Job<'a> {
+    if input.source == InputSource::User || matches!(input.action, Action::Import(_)) {
+        return on_twin(input);
+    }
+    let cpu_limit = (Duration::from_secs(6) + twin.cpu_time * WORST_SLOWDOWN).min(Duration::from_secs(60));
+    Job { idle_limit: Duration::from_secs(3) + twin.idle_time * 2, ..Job::new(input, cpu_limit) }
+}
+
+/// What a run is likely to cost under QEMU. Small times count as none, so that the same inputs are chosen each time.
+pub fn emulated_cost(twin: &Observation) -> Duration {
+    let cpu = Duration::from_millis(twin.cpu_time.as_millis() as u64 / 20 * 20);
+    Duration::from_millis(30) + cpu * 12 + twin.idle_time
+}

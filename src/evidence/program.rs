@@ -1,0 +1,223 @@
+//! What is known of one program's command line, and the inputs to try on it next.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::inputs::data::{self, Specimen};
+use super::inputs::documented::Reader;
+use super::inputs::pages::Page;
+use super::inputs::samples::Samples;
+use super::inputs::{probes, supply_files, usage, variants};
+use super::observation::{End, Run};
+use crate::source::split;
+use crate::state::{Action, Input, InputSource};
+use crate::support::text::regex;
+use crate::support::unique;
+
+/// The inputs that worked, on which the options are tried.
+const MAX_BASES: usize = 4;
+
+pub struct Program<'a> {
+    path: &'a str,
+    /// What it says of itself, and its man page.
+    manual: String,
+    subcommands: Vec<String>,
+    ignores_arguments: bool,
+    /// A run takes long enough that only a few inputs are affordable.
+    is_slow: bool,
+    random: fastrand::Rng,
+}
+
+impl<'a> Program<'a> {
+    pub const ROUNDS: usize = 3;
+
+    /// From its probes. None if they show that it takes no input at all, or never ends.
+    pub fn learn(path: &'a str, runs: &[Run], pages: &[Page]) -> Option<Self> {
+        let is_probe = |run: &&Run| run.input.source == InputSource::Probe && run.input.subject() == path;
+        let probes = Vec::from_iter(runs.iter().filter(is_probe).filter(|run| run.seen.is_comparable()));
+        let first = probes.first()?;
+        let differing = Vec::from_iter(probes.iter().filter(|run| run.seen.result() != first.seen.result()));
+        let is_refusal = first.seen.end != End::Exit(0)
+            || !first.seen.stderr.bytes.is_empty()
+            || regex!("(?i)usage").is_match(&first.seen.stdout.text());
+        if differing.is_empty() && !is_refusal {
+            return None;
+        }
+        let name = split(path).1;
+        let is_own = |page: &&Page| split(&page.path).1.split('.').next() == Some(name);
+        let printed = probes.iter().filter(|run| !run.did_work()).map(|run| printed(run));
+        let manual = unique(printed.chain(pages.iter().filter(is_own).map(|page| page.text.clone()))).join("\n");
+        let readme = pages.first().filter(|_| usage::options(&manual).is_empty()).map_or("", |page| &page.text);
+        Some(Self {
+            path,
+            subcommands: usage::subcommands(&manual),
+            manual: manual + readme,
+            ignores_arguments: !is_refusal && differing.iter().all(|run| run.input.stdin != first.input.stdin),
+            is_slow: probes.iter().all(|run| run.seen.cpu_time.as_millis() >= 40),
+            random: fastrand::Rng::with_seed(64),
+        })
+    }
+
+    /// At most `count`. The first round looks for ways to call it, and the others vary those that worked.
+    pub fn inputs(
+        &mut self,
+        round: usize,
+        runs: &[Run],
+        (reader, samples): (&Reader, &Samples),
+        count: usize,
+    ) -> Vec<Input> {
+        let own = Vec::from_iter(
+            runs.iter().filter(|run| matches!(&run.input.action, Action::Program { path, .. } if path == self.path)),
+        );
+        let working = distinct(own.iter().copied().filter(|run| run.did_work()));
+        let kinds = match round {
+            0 => self.first_calls(reader, samples),
+            _ if self.ignores_arguments => Vec::new(),
+            1 => self.variations(&own, &working, reader, samples),
+            _ => self.combinations(&working, samples),
+        };
+        let tried = HashSet::<_>::from_iter(own.iter().map(|run| &run.input));
+        unique(in_turns(kinds))
+            .into_iter()
+            .filter(|it| !tried.contains(it))
+            .take(if self.is_slow { count / 10 } else { count })
+            .collect()
+    }
+
+    fn call(&self, source: InputSource, arguments: &[&str], specimen: &Specimen) -> Input {
+        probes::call(source, self.path, arguments, specimen)
+    }
+
+    fn first_calls(&self, reader: &Reader, samples: &Samples) -> Vec<Vec<Input>> {
+        let with_file = |source, specimen: &Specimen| {
+            let forms: &[&[&str]] = &[&[], &[&specimen.name], &[&specimen.name, "out"]];
+            Vec::from_iter(
+                forms
+                    .iter()
+                    .take(if self.ignores_arguments { 1 } else { 3 })
+                    .map(|form| self.call(source, form, specimen)),
+            )
+        };
+        let of_samples = samples.kinds.iter().flat_map(|kind| with_file(InputSource::Sample, &kind[0])).collect();
+        let of_data = data::all().iter().flat_map(|specimen| with_file(InputSource::Usage, specimen)).collect();
+        if self.ignores_arguments {
+            return vec![of_samples, of_data];
+        }
+        let call = |words: Vec<&str>| {
+            let mut input = self.call(InputSource::Usage, &words, data::mixed());
+            supply_files(&mut input, &Vec::from_iter(words.iter().map(|word| (*word).to_owned())), samples);
+            input
+        };
+        let operands: [&[&str]; 7] = [&["--help"], &[], &["in"], &["lighthouse"], &["12"], &["in", "out"], &["dir"]];
+        let of_subcommands =
+            operands.iter().flat_map(|rest| self.subcommands.iter().map(|name| call([&[&**name], *rest].concat())));
+        let options = usage::options(&self.manual);
+        let of_options = operands[1..3].iter().flat_map(|rest| {
+            options.iter().map(|option| call(option.iter().map(String::as_str).chain(rest.iter().copied()).collect()))
+        });
+        let plain = [
+            vec!["dir"],
+            vec!["3", "12"],
+            vec!["in", "prose.txt"],
+            vec!["lighthouse", "prose.txt"],
+            vec!["lighthouse", "Zürich"],
+        ];
+        vec![
+            reader.inputs(&self.manual),
+            plain.map(call).into(),
+            of_samples,
+            of_data,
+            of_subcommands.collect(),
+            of_options.collect(),
+        ]
+    }
+
+    fn variations(&mut self, own: &[&Run], working: &[&Run], reader: &Reader, samples: &Samples) -> Vec<Vec<Input>> {
+        let of_subcommands = own.iter().filter(|run| run.input.asks_for_banner() && run.input.arguments().len() > 1);
+        let helps = Vec::from_iter(of_subcommands.map(|run| (&run.input.arguments()[0], printed(run))));
+        let bases = self.bases(working);
+        let mut kinds = vec![helps.iter().flat_map(|(_, help)| reader.inputs(help)).collect()];
+        for base in &bases {
+            let help = helps.iter().find(|(name, _)| base.arguments().first() == Some(name));
+            let options = usage::options(help.map_or(&self.manual, |(_, help)| help));
+            kinds.push(options.iter().filter_map(|option| self.with_option(base, option, samples)).collect());
+        }
+        let is_accepted = |kind: &&Vec<Specimen>| working.iter().any(|run| run.input.stdin == kind[0].data);
+        let more_samples = samples.kinds.iter().filter(is_accepted).map(|kind| {
+            let base = working.iter().find(|run| run.input.stdin == kind[0].data);
+            Vec::from_iter(base.iter().flat_map(|base| {
+                kind.iter().map(|it| Input { source: InputSource::Sample, ..variants::with_data(&base.input, it) })
+            }))
+        });
+        kinds.push(in_turns(more_samples.collect()));
+        kinds.push(bases.iter().flat_map(|base| variants::with_other_values(base)).collect());
+        let specimens = || data::all().iter().chain(samples.kinds.iter().map(|kind| &kind[0]));
+        kinds.push(
+            specimens().flat_map(|specimen| bases.iter().map(|base| variants::with_data(base, specimen))).collect(),
+        );
+        // Some programs do nothing without a particular option and a file of their own kind.
+        if working.is_empty() {
+            let attempts =
+                distinct(own.iter().copied().filter(|run| !run.input.files.is_empty() && !run.input.asks_for_banner()));
+            kinds.push(
+                specimens().flat_map(|it| attempts.iter().map(|run| variants::with_data(&run.input, it))).collect(),
+            );
+        }
+        kinds
+    }
+
+    /// Options in pairs and on other data, and each output fed back in, as to a decoder.
+    fn combinations(&mut self, working: &[&Run], samples: &Samples) -> Vec<Vec<Input>> {
+        let options = usage::options(&self.manual);
+        let is_effective = |option: &&Vec<String>| working.iter().any(|run| run.input.arguments().contains(&option[0]));
+        let effective = Vec::from_iter(options.iter().filter(is_effective));
+        let specimens = Vec::from_iter(data::all().iter().chain(samples.kinds.iter().map(|kind| &kind[0])));
+        let (mut pairs, mut on_other_data) = (Vec::new(), Vec::new());
+        for _ in 0..(4 * working.len()).min(300) {
+            let base = &working[self.random.usize(..working.len())].input;
+            pairs.extend(self.random.choice(&effective).and_then(|option| self.with_option(base, option, samples)));
+            on_other_data.extend(self.random.choice(&specimens).map(|specimen| variants::with_data(base, specimen)));
+        }
+        let reverses = regex!(r"^-*([dxutlr]|de\w+|un\w+|extract|list|test|check|verify|reverse)$");
+        let subcommands = Vec::from_iter(self.subcommands.iter().map(|name| vec![name.clone()]));
+        let reversing = Vec::from_iter(options.iter().chain(&subcommands).filter(|words| reverses.is_match(&words[0])));
+        let fed_back = working.iter().take(12).flat_map(|run| variants::outputs(run)).flat_map(|output| {
+            let forms = [vec![], vec![output.name.clone()], vec![output.name.clone(), "back".to_owned()]];
+            let all = reversing.iter().flat_map(|words| forms.clone().map(|rest| [(*words).clone(), rest].concat()));
+            Vec::from_iter(all.map(|words| probes::call(InputSource::Usage, self.path, &words, &output)))
+        });
+        vec![fed_back.collect(), pairs, on_other_data]
+    }
+
+    fn with_option(&self, base: &Input, option: &[String], samples: &Samples) -> Option<Input> {
+        variants::with_option(base, option, &self.subcommands, samples)
+    }
+
+    /// The first that worked of each source, and of each subcommand.
+    fn bases<'r>(&self, working: &[&'r Run]) -> Vec<&'r Input> {
+        let mut inputs = Vec::from_iter(working.iter().map(|run| &run.input));
+        inputs.sort_by_key(|input| (input.source != InputSource::Documentation, input.source != InputSource::Sample));
+        let mut kinds = BTreeSet::new();
+        inputs.retain(|input| {
+            let subcommand = input.arguments().first().filter(|word| self.subcommands.contains(word));
+            kinds.insert((subcommand, subcommand.is_none().then_some((input.source, input.files.is_empty()))))
+        });
+        inputs.into_iter().take(MAX_BASES + self.subcommands.len()).collect()
+    }
+}
+
+fn printed(run: &Run) -> String {
+    format!("{}\n{}", run.seen.stdout.text(), run.seen.stderr.text())
+}
+
+/// The first run with each result.
+fn distinct<'r>(runs: impl Iterator<Item = &'r Run>) -> Vec<&'r Run> {
+    let mut results = HashSet::new();
+    runs.filter(|run| results.insert(run.seen.result())).collect()
+}
+
+/// The first of each list, then the second of each, and so on.
+pub fn in_turns<T>(lists: Vec<Vec<T>>) -> Vec<T> {
+    let mut all = Vec::from_iter(lists.into_iter().flat_map(|list| list.into_iter().enumerate()));
+    all.sort_by_key(|(turn, _)| *turn);
+    all.into_iter().map(|(_, item)| item).collect()
+}

@@ -1,0 +1,165 @@
+//! The one runner: it turns inputs into observations, on either CPU and in every engine.
+
+mod jobs;
+mod results;
+mod script;
+#[cfg(test)]
+pub mod tests;
+
+use std::cell::RefCell;
+use std::io::BufReader;
+use std::path::Path;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+pub use jobs::{Job, Variation};
+use jobs::{JobList, Places, is_indirect};
+use results::Results;
+pub use script::compiler_arguments;
+
+use super::coverage::Map;
+use super::delivery::Delivery;
+use super::observation::{Observation, Run};
+use crate::build::Site;
+use crate::sandbox::{EXPORT, IMPORT};
+use crate::source::Tree;
+use crate::state::{Input, InputSource, Setup};
+use crate::support::text::{one_line, tail};
+use crate::support::{Context, Error, Result, files};
+
+/// The runner keeps each job's own limits. This one is for a runner that hangs.
+const TIME_LIMIT: Duration = Duration::from_secs(3600);
+/// A program may kill every process that it finds, the runner too.
+const MAX_RESTARTS: usize = 3;
+const MAX_INSTALLED_BYTES: u64 = 256 << 20;
+
+/// `data/runner/runner.c` for riscv64 and for the host. The first sandbox of each kind compiles it.
+static COMPILED: [OnceLock<Vec<u8>>; 2] = [const { OnceLock::new() }; 2];
+
+/// A build that inputs can run on.
+pub struct Runner<'a> {
+    pub site: &'a mut Site,
+    pub setup: &'a Setup,
+    pub build: &'a Delivery,
+}
+
+/// What holds for a whole list of jobs.
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    /// The jobs of a program that has used this up do not run.
+    pub program_limit: Duration,
+    /// Record which of these functions run.
+    pub trace: Option<&'a RefCell<Map>>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(input: &'a Input, limit: Duration) -> Self {
+        Self { input, cpu_limit: limit, idle_limit: limit, variation: Variation::None, waits: false }
+    }
+}
+
+impl Terms<'_> {
+    pub const PATIENT: Self = Self { program_limit: Duration::from_secs(120), trace: None };
+}
+
+impl Runner<'_> {
+    /// Those of `jobs` that ran, in their order.
+    pub async fn runs(&mut self, jobs: &[Job<'_>], terms: Terms<'_>) -> Result<Vec<Run>> {
+        let seen = self.observe(jobs, terms).await?;
+        Ok(jobs
+            .iter()
+            .zip(seen)
+            .filter_map(|(job, seen)| Some(Run { input: job.input.clone(), seen: seen? }))
+            .collect())
+    }
+
+    /// None for a job that did not run: this build lacks its program, or that program has had its time.
+    pub async fn observe(&mut self, jobs: &[Job<'_>], terms: Terms<'_>) -> Result<Vec<Option<Observation>>> {
+        // A user's command may change the tree, and emulation for scripts does, so these get a sandbox of their own.
+        let sandbox_of = |index: &usize| {
+            let Job { input, variation, .. } = jobs[*index];
+            (
+                (input.source == InputSource::User).then_some(*index),
+                variation.is_emulated() && is_indirect(input, self.build),
+            )
+        };
+        let mut order = Vec::from_iter(0..jobs.len());
+        order.sort_by_key(sandbox_of);
+        let batches = Vec::from_iter(order.chunk_by(|a, b| sandbox_of(a) == sandbox_of(b)));
+        let mut seen = vec![None; jobs.len()];
+        for mut batch in batches {
+            for _ in 0..MAX_RESTARTS {
+                let results = self.in_one_sandbox(&Vec::from_iter(batch.iter().map(|at| jobs[*at])), terms).await?;
+                for (number, observation) in results.seen.into_iter().filter(|(number, _)| *number < batch.len()) {
+                    seen[batch[number]] = Some(observation);
+                }
+                match results.cut_short.and_then(|last| batch.get(last.checked_add(1)?..)) {
+                    Some(rest) if !rest.is_empty() => batch = rest,
+                    _ => break,
+                }
+            }
+        }
+        Ok(seen)
+    }
+
+    async fn in_one_sandbox(&mut self, jobs: &[Job<'_>], terms: Terms<'_>) -> Result<Results> {
+        if jobs.iter().any(|job| job.variation.is_emulated()) {
+            self.site.add_emulator(self.setup).await?;
+        }
+        let tree = self.site.sandbox.mount().to_owned();
+        let places = Places { tree, import: IMPORT.to_owned(), area: "/tmp".to_owned(), own: "/run/atesor".to_owned() };
+        let list = JobList::of(jobs, self.build, &places, terms.program_limit, terms.trace.is_some());
+        let exchange = self.site.exchange_folder()?;
+        let import = exchange.path().join("import");
+        write_import(&list, &import)?;
+        self.add_installed_files(&import)?;
+        let compiled = &COMPILED[usize::from(self.site.terms.is_for_host)];
+        if let Some(runner) = compiled.get() {
+            std::fs::write(import.join("runner"), runner).context("cannot write the inputs")?;
+        }
+        let script = script::of(jobs, &list, (self.setup, self.build), &Tree::open(self.site.tree())?, &places, EXPORT);
+        let output = self.site.run_with_files(self.setup, script, TIME_LIMIT, exchange.path()).await?;
+        let exported = Tree::open(&exchange.path().join("export")).ok();
+        let Some((exported, records)) = exported.as_ref().and_then(|it| Some((it, it.open_file("results")?))) else {
+            return Err(Error::new(format!("the programs could not be run: {}", one_line(tail(&output.log, 300)))));
+        };
+        exported.read("runner").map(|runner| compiled.set(runner));
+        // A program that was linked with the package's archives holds its functions too.
+        for (map, name) in terms.trace.iter().flat_map(|map| exported.files().iter().map(move |name| (map, name))) {
+            if name.starts_with(script::LINKED) {
+                map.borrow_mut().add(&exported.root().join(name));
+            }
+        }
+        let mut results = results::read(BufReader::new(records), terms.trace.map(RefCell::borrow).as_deref());
+        for (job, seen) in results.seen.iter_mut().filter_map(|(number, seen)| Some((jobs.get(*number)?, seen))) {
+            name_files_from(&places.folder(job), seen);
+        }
+        Ok(results)
+    }
+
+    /// Many programs work only if their data files are installed.
+    fn add_installed_files(&self, import: &Path) -> Result<()> {
+        let archive = self.build.staging.as_ref().and_then(|staging| staging.archive.as_ref().ok());
+        match archive.filter(|archive| archive.metadata().is_ok_and(|it| it.len() <= MAX_INSTALLED_BYTES)) {
+            Some(archive) => {
+                std::fs::hard_link(&***archive, import.join("installed.tar")).context("cannot write the inputs")
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+fn write_import(list: &JobList, import: &Path) -> Result<()> {
+    files::create_dir(import)?;
+    let data = list.data.iter().map(|(data, number)| (number.to_string(), &data[..]));
+    let all = data.chain(script::FILES.map(|(name, text)| (name.to_owned(), text.as_bytes())));
+    all.chain([("jobs".to_owned(), &list.fields[..])])
+        .try_for_each(|(name, bytes)| std::fs::write(import.join(name), bytes))
+        .context("cannot write the inputs")
+}
+
+fn name_files_from(folder: &str, seen: &mut Observation) {
+    let prefix = format!("{folder}/");
+    let relative = |path: String| path.strip_prefix(&prefix).map(str::to_owned).unwrap_or(path);
+    seen.files = std::mem::take(&mut seen.files).into_iter().map(|(path, content)| (relative(path), content)).collect();
+}

@@ -1,0 +1,203 @@
+//! Runs on the port what was found on the twin, and collects the differences.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
+
+use super::choice::{self, choose};
+use super::compare::{Case, Difference, Remark, Verdict};
+use super::coverage::{Map, Reached};
+use super::experiments::{Pair, examine};
+use super::explore::Exploration;
+use super::inputs::{probes, variants};
+use super::limits;
+use super::observation::{End, Run};
+use super::reduce;
+use super::runner::{Job, Runner, Terms};
+use crate::state::{Action, Input, InputSource};
+use crate::support::Result;
+
+/// For a program that ends on the twin in no way, or has none: long enough to see that it starts.
+const START_LIMIT: Duration = Duration::from_secs(2);
+const MUTATIONS: usize = 200;
+const FOR_MUTATIONS: Duration = Duration::from_millis(1500);
+
+#[derive(Default)]
+pub struct Study {
+    /// The port's runs of the probes and of the user's commands.
+    pub basics: Vec<Run>,
+    /// The runs that matched the twin's.
+    pub matching: Vec<Run>,
+    /// The clearest first.
+    pub differences: Vec<(Case, Difference)>,
+    /// Each with the program or file that it is about.
+    pub remarks: BTreeSet<(Remark, String)>,
+    /// By the matching runs. Without a twin, by the user's commands that passed.
+    pub reached: Reached,
+}
+
+/// What one study is to run.
+pub struct Request<'a> {
+    /// The user's commands.
+    pub commands: &'a [String],
+    /// Inputs that showed a difference before. If one still does, the others are not run.
+    pub suspects: &'a [Input],
+    pub effort: usize,
+    /// None to run without a trace.
+    pub map: Option<&'a RefCell<Map>>,
+    /// Whether a run reached code that the port changed.
+    pub is_in_changed_code: &'a dyn Fn(&Reached) -> bool,
+}
+
+impl Request<'_> {
+    fn users_inputs(&self) -> Vec<Input> {
+        let input = |script: &String| {
+            Input::new(InputSource::User, Action::Shell { subject: script.clone(), script: script.clone() })
+        };
+        self.commands.iter().map(input).collect()
+    }
+
+    fn terms(&self) -> Terms<'_> {
+        Terms { trace: self.map, ..Terms::PATIENT }
+    }
+}
+
+impl Study {
+    /// With no twin, all that can be seen is whether things start.
+    pub async fn alone(port: &mut Runner<'_>, request: &Request<'_>) -> Result<Self> {
+        let mut study = Self::default();
+        study.probe_the_rest(port).await?;
+        let inputs = request.users_inputs();
+        for run in port.runs(&Vec::from_iter(inputs.iter().map(limits::on_twin)), request.terms()).await? {
+            if run.seen.end == End::Exit(0) {
+                study.reached.merge(&run.seen.reached);
+            }
+            study.basics.push(run);
+        }
+        Ok(study)
+    }
+
+    pub async fn of(pair: &mut Pair<'_, '_>, found: &mut Exploration, request: &Request<'_>) -> Result<Self> {
+        let (mut study, users) = (Self::default(), request.users_inputs());
+        found.try_out(pair.twin, users.iter().chain(request.suspects).cloned(), request.effort).await?;
+        let is_given =
+            |run: &Run| users.contains(&run.input) || request.suspects.contains(&run.input) && run.seen.is_comparable();
+        let is_basic = |run: &Run| is_given(run) || run.input.source == InputSource::Probe;
+        let chosen = choose(&found.runs, request.effort)
+            .into_iter()
+            .filter(|run| !is_given(run) && run.input.source != InputSource::User);
+        let chosen = Vec::from_iter(found.runs.iter().filter(|run| is_given(run)).chain(chosen));
+        let (first, rest): (Vec<_>, Vec<_>) =
+            chosen.into_iter().partition(|run| request.suspects.is_empty() || is_basic(run));
+        study.compare(&first, pair, request).await?;
+        study.probe_the_rest(pair.port).await?;
+        if study.differences.is_empty() {
+            study.compare(&rest, pair, request).await?;
+        }
+        if study.differences.is_empty() && request.map.is_some() {
+            study.search(pair, found, request).await?;
+        }
+        study.differences.sort_by_key(|(case, _)| (case.input.source, reduce::size(&case.input)));
+        Ok(study)
+    }
+
+    /// Repeats the twin's runs on the port.
+    async fn compare(&mut self, twins: &[&Run], pair: &mut Pair<'_, '_>, request: &Request<'_>) -> Result<()> {
+        let jobs = Vec::from_iter(twins.iter().map(|run| limits::emulated(&run.input, &run.seen)));
+        let mut cases = Vec::new();
+        for (twin, seen) in twins.iter().zip(pair.port.observe(&jobs, request.terms()).await?) {
+            let (Some(seen), input) = (seen, &twin.input) else { continue };
+            if matches!(input.source, InputSource::User | InputSource::Probe) {
+                self.basics.push(Run { input: input.clone(), seen: seen.clone() });
+            }
+            if input.source == InputSource::User || twin.seen.is_comparable() && !input.is_loading() {
+                cases.push(Case::new(input.clone(), seen, twin.seen.clone()));
+            }
+        }
+        // Most C programs misbehave on garbage, so a mutation counts only in code that the port changed.
+        let is_remark = |case: &Case| {
+            case.input.source == InputSource::Mutation && !(request.is_in_changed_code)(&case.port[0].reached)
+        };
+        let (remarks, deciding): (Vec<_>, Vec<_>) = cases.into_iter().partition(is_remark);
+        for (case, verdict) in examine(deciding, pair).await? {
+            self.add(case, verdict);
+        }
+        let context = pair.context(false);
+        for case in remarks {
+            // With no experiments, a difference here may be noise, and is not counted either way.
+            let verdict = case.verdict(&context);
+            match verdict.difference {
+                None => self.add(case, verdict),
+                Some(Difference::End { .. }) => {
+                    _ = self.remarks.insert((Remark::Mutation, case.input.subject().to_owned()))
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, mut case: Case, Verdict { difference, remarks }: Verdict) {
+        self.remarks.extend(remarks.iter().map(|remark| (*remark, case.input.subject().to_owned())));
+        match difference {
+            Some(difference) => self.differences.push((case, difference)),
+            None if case.port.iter().all(|port| port.end != case.twin.end) => {}
+            None => {
+                let seen = case.port.swap_remove(0);
+                self.reached.merge(&seen.reached);
+                self.matching.push(Run { input: case.input, seen });
+            }
+        }
+    }
+
+    /// Mutates the inputs that reached new code, and runs those on the port that gave the twin a new result.
+    async fn search(&mut self, pair: &mut Pair<'_, '_>, found: &mut Exploration, request: &Request<'_>) -> Result<()> {
+        let mut random = fastrand::Rng::with_seed(64);
+        for _ in 0..request.effort {
+            let mut reached = Reached::default();
+            let is_seed = |run: &&Run| matches!(run.input.action, Action::Program { .. }) && run.did_work();
+            let seeds =
+                Vec::from_iter(self.matching.iter().filter(is_seed).filter(|run| reached.merge(&run.seen.reached)));
+            let takes_input = |run: &&Run| {
+                self.matching.iter().filter(is_seed).any(|other| {
+                    other.input.subject() == run.input.subject() && other.seen.result() != run.seen.result()
+                })
+            };
+            let seeds =
+                Vec::from_iter(seeds.into_iter().filter(takes_input).filter(|run| run.seen.cpu_time.as_millis() < 400));
+            let inputs = seeds
+                .iter()
+                .cycle()
+                .take(MUTATIONS.min(25 * seeds.len()))
+                .map(|run| variants::mutated(&run.input, &mut random));
+            let (inputs, known) = (Vec::from_iter(inputs), found.runs.len());
+            found.try_out(pair.twin, inputs, request.effort).await?;
+            let mut results = HashSet::<_>::from_iter(found.runs[..known].iter().map(|run| run.seen.result()));
+            let new =
+                found.runs[known..].iter().filter(|run| run.seen.is_comparable() && results.insert(run.seen.result()));
+            self.compare(&choice::within(new.collect(), FOR_MUTATIONS), pair, request).await?;
+        }
+        Ok(())
+    }
+
+    /// Starts the programs and loads the libraries that the twin's runs did not.
+    async fn probe_the_rest(&mut self, port: &mut Runner<'_>) -> Result<()> {
+        let done =
+            HashSet::<_>::from_iter(self.basics.iter().filter_map(|run| port.build.counterpart(run.input.subject())));
+        let programs = port.build.programs();
+        let inputs = programs.iter().flat_map(|path| probes::of_program(path)).chain(probes::of_libraries(port.build));
+        let inputs =
+            Vec::from_iter(inputs.filter(|input| !done.contains(input.subject()) && input.arguments().len() < 2));
+        let job = |input| if Input::is_loading(input) { limits::on_twin(input) } else { Job::new(input, START_LIMIT) };
+        let terms = Terms { program_limit: START_LIMIT, trace: None };
+        let runs = port.runs(&Vec::from_iter(inputs.iter().map(job)), terms).await?;
+        self.basics.extend(runs);
+        Ok(())
+    }
+
+    /// Makes the first difference as small as it can be.
+    pub async fn reduce(&self, pair: &mut Pair<'_, '_>) -> Result<Option<(Case, Difference)>> {
+        let Some((case, difference)) = self.differences.first().cloned() else { return Ok(None) };
+        reduce::smallest(case, difference, pair).await.map(Some)
+    }
+}
