@@ -9,7 +9,7 @@ use super::twin::Twin;
 use super::{runs, same};
 use crate::build::Site;
 use crate::config::{CheckName, Settings};
-use crate::evidence::{Case, Difference, Pair, Request, Run, Runner, Study};
+use crate::evidence::{Pair, Request, Run, Runner, Study};
 use crate::state::{Check, Setup};
 use crate::support::Result;
 use crate::verify::Symbols;
@@ -19,8 +19,6 @@ pub struct Behaviour {
     pub tests: Finding,
     pub same: Finding,
     pub study: Study,
-    /// The smallest input that shows a difference.
-    pub smallest: Option<(Case, Difference)>,
     /// The evidence, in numbers.
     pub summary: String,
 }
@@ -36,8 +34,14 @@ pub struct Yardstick<'a> {
 /// What to run, with no trace. None if neither `runs` nor `same` is wanted.
 pub fn request<'a>(setup: &'a Setup, settings: &Settings) -> Option<Request<'a>> {
     let commands: &[String] = if settings.wants(CheckName::Same) { &setup.steering.wishes.run } else { &[] };
-    let request =
-        Request { commands, suspects: &[], effort: settings.effort, map: None, is_in_changed_code: &|_| false };
+    let request = Request {
+        commands,
+        suspects: &[],
+        previous: None,
+        effort: settings.effort,
+        map: None,
+        is_in_changed_code: &|_| false,
+    };
     [CheckName::Runs, CheckName::Same].iter().any(|name| settings.wants(*name)).then_some(request)
 }
 
@@ -50,7 +54,7 @@ pub async fn compare(
     request: Option<&Request<'_>>,
 ) -> Result<Behaviour> {
     let mut port = Runner { site, setup, build: &seen.delivery };
-    let (study, smallest) = match request {
+    let study = match request {
         Some(request) => study(&mut port, twin.as_deref_mut().ok(), request).await?,
         None => Default::default(),
     };
@@ -59,7 +63,7 @@ pub async fn compare(
     let on_twin: &[Run] = twin.as_ref().ok().and_then(|twin| twin.found.as_ref()).map_or(&[], |found| &found.runs);
     hidden.extend(runs::always_crashing(&study.basics, |path| seen.delivery.includes(path)));
     let runs = runs::judge(&study, on_twin, hidden, &is_defined);
-    let same = same::judge(&study, smallest.as_ref(), twin.as_ref().map(|_| name));
+    let same = same::judge(&study, twin.as_ref().map(|_| name));
     let (tests, counts) = match &seen.tests {
         Ok(run) => suite::compare(run, (site, setup), twin.as_deref_mut().ok().map(Twin::for_tests), name).await?,
         Err(none) => (none.check().into(), Counts::default()),
@@ -72,21 +76,14 @@ pub async fn compare(
         (_, 1..) => "its libraries load, but no test or run did real work".to_owned(),
         _ => "it builds, but nothing ran".to_owned(),
     };
-    Ok(Behaviour { runs, tests, same, study, smallest, summary })
+    Ok(Behaviour { runs, tests, same, study, summary })
 }
 
-async fn study(
-    port: &mut Runner<'_>,
-    twin: Option<&mut Twin>,
-    request: &Request<'_>,
-) -> Result<(Study, Option<(Case, Difference)>)> {
+async fn study(port: &mut Runner<'_>, twin: Option<&mut Twin>, request: &Request<'_>) -> Result<Study> {
     port.site.terms.progress.step(format!("Running its programs on a baseline {} CPU", port.setup.steering.isa()));
     port.site.terms.log.heading("runs");
-    let Some(twin) = twin else { return Ok((Study::alone(port, request).await?, None)) };
+    let Some(twin) = twin else { return Study::alone(port, request).await };
     let (mut twin, found) = twin.explored(request.effort).await?;
     let mut port = Runner { site: port.site, ..*port };
-    let pair = &mut Pair { port: &mut port, twin: &mut twin };
-    let study = Study::of(pair, found, request).await?;
-    let smallest = study.reduce(pair).await?;
-    Ok((study, smallest))
+    Study::of(&mut Pair { port: &mut port, twin: &mut twin }, found, request).await
 }

@@ -13,7 +13,7 @@ use crate::build::{Site, Workshop, stated};
 use crate::config::{CheckName, Settings};
 use crate::evidence::Delivery;
 use crate::evidence::coverage::Map;
-use crate::evidence::{Difference, Request};
+use crate::evidence::{Difference, Request, Study};
 use crate::sandbox::Output;
 use crate::source::Tree;
 use crate::state::{
@@ -39,6 +39,8 @@ pub struct Examiner {
     pub(super) twin: Option<(Vec<Setup>, Result<Twin, String>)>,
     /// The inputs that showed a difference in an earlier build or port. They run first.
     pub suspects: Vec<Input>,
+    /// What the last build showed, while the twin is the same.
+    previous: Option<Study>,
 }
 
 impl Examiner {
@@ -85,9 +87,14 @@ impl Examiner {
         let passed_build =
             site.failure(setup, Stage::MissingArtifacts, "", &Output { log: (*log).to_owned(), ..Output::default() })?;
 
-        let suspects = &self.suspects.clone();
+        let (suspects, previous) = (&self.suspects.clone(), self.previous.take());
         let map = &RefCell::new(Map::of(&seen.delivery.manifest, &seen.delivery.primary, &source));
-        let request = behaviour::request(setup, settings).map(|plain| Request { suspects, map: Some(map), ..plain });
+        let request = behaviour::request(setup, settings).map(|plain| Request {
+            suspects,
+            previous: previous.as_ref(),
+            map: Some(map),
+            ..plain
+        });
         let twin = if evidence.failure.is_some() || !has_use {
             Err(Check::default())
         } else {
@@ -99,7 +106,7 @@ impl Examiner {
         evidence.features_off = hidden::features_off((&seen.delivery, site.tree()), twins_build)?;
         let (errors, off) = (&passed_build.causes, &evidence.features_off);
         let complete = complete::judge(&seen.delivery, twins_delivery, setup, errors, stand_in, off, machine);
-        let Behaviour { runs, tests, mut same, study, smallest, summary } =
+        let Behaviour { runs, tests, mut same, study, summary } =
             behaviour::compare(&seen, (site, setup), Yardstick { twin, name: machine }, hidden, request.as_ref())
                 .await?;
         add_new(&mut self.suspects, study.differences.iter().map(|(case, _)| case.input.clone()));
@@ -120,12 +127,14 @@ impl Examiner {
         ];
         evidence.failure = evidence.failure.take().or(failure(&findings, passed_build, (site, setup), settings)?);
         if let Some(failure) = evidence.failure.as_ref().filter(|failure| failure.stage != Stage::MissingArtifacts) {
-            let outputs = match &smallest {
+            let outputs = match &study.smallest {
                 Some((_, Difference::Content { here, there, .. })) => [&**here, there],
                 _ => ["", ""],
             };
             evidence.leads = hidden::leads(failure, outputs, &pristine, &site.terms.name);
         }
+        let is_final = [CheckName::Runs, CheckName::Same].iter().all(|name| settings.decides(*name));
+        self.previous = Some(study).filter(|_| is_final);
         findings.into_iter().for_each(|(name, finding)| evidence.checks.set(name, finding.check, settings));
         (evidence.tests.status, evidence.tests.reason) =
             (evidence.checks.tests.status, evidence.checks.tests.detail.clone());
@@ -141,6 +150,7 @@ impl Examiner {
         let twin = match kept {
             Some(kept) => kept,
             None => {
+                self.previous = None;
                 workshop.terms.progress.step(format!("Building the twin for {}, to compare", twin::machine()));
                 (
                     setups.to_vec(),

@@ -10,8 +10,8 @@ use crate::support::text::{head, one_line, regex};
 
 const MAX_SHOWN_CHARACTERS: usize = 150;
 
-/// `twin` is its name, or else what the check says for want of one. `smallest` stands for the first difference.
-pub fn judge(study: &Study, smallest: Option<&(Case, Difference)>, twin: Result<&str, &Check>) -> Finding {
+/// `twin` is its name, or else what the check says for want of one.
+pub fn judge(study: &Study, twin: Result<&str, &Check>) -> Finding {
     let mut faults = Vec::from_iter(users_runs(study).filter_map(|run| failed_by_itself(run, twin.is_ok())));
     let name = match twin {
         Ok(name) => name,
@@ -26,7 +26,7 @@ pub fn judge(study: &Study, smallest: Option<&(Case, Difference)>, twin: Result<
     let mut shown = faults.clone();
     let mut subjects = HashSet::new();
     for (index, found) in differences {
-        let (case, difference) = smallest.filter(|_| index == 0).unwrap_or(found);
+        let (case, difference) = study.smallest.as_ref().filter(|_| index == 0).unwrap_or(found);
         let title = command::title(&case.input);
         let command = command::line(&case.input).unwrap_or_default();
         let fault = Fault {

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::source::split;
-use crate::state::{Action, Data, Input};
+use crate::state::{Action, Data, Input, InputSource};
 use crate::support::text::{head, one_line, quote};
 
 /// Longer data is left out of a command that is shown.
@@ -17,6 +17,9 @@ pub fn title(input: &Input) -> String {
     let arguments = String::from_iter(input.arguments().iter().map(|word| format!(" {}", readable(word))));
     let text = match &input.action {
         Action::Shell { script, .. } => script.replace('\n', "; "),
+        Action::Compiled { .. } if input.source != InputSource::Example => {
+            return format!("a generated call to `{}`", one_line(input.arguments().first().map_or("", String::as_str)));
+        }
         _ => input.subject().to_owned() + &arguments,
     };
     format!("`{}`", head(&one_line(&text), 200))
@@ -39,8 +42,10 @@ pub fn line(input: &Input) -> Option<String> {
             let program = if path.starts_with('/') { path.clone() } else { format!("./{path}") };
             Vec::from_iter([&program].into_iter().chain(arguments).map(|word| readable(word))).join(" ")
         }
-        Action::Shell { script, .. } if input.stdin.is_empty() => script.clone(),
-        Action::Shell { script, .. } => format!("{{ {}; }}", script.replace('\n', "; ")),
+        Action::Shell { script, .. } if input.source == InputSource::User => script.clone(),
+        Action::Shell { subject, script } => {
+            format!("PATH=$PWD/{}:$PATH sh -c {}", quote(split(subject).0), quote(&script.replace('\n', "; ")))
+        }
         _ => return None,
     };
     let stdin = if input.stdin.is_empty() { String::new() } else { format!("{} | ", printing(&input.stdin)?) };

@@ -9,9 +9,10 @@ use super::compare::{Case, Context, Verdict};
 use super::limits;
 use super::observation::{End, Observation};
 use super::runner::{Job, Runner, Terms, Variation};
+use crate::backend::{self, Language};
 use crate::support::Result;
 
-/// The second waits a second, for programs such as Go's that read the clock without the C library.
+/// The second has no library loaded into it, and so shows a program that is upset by one.
 const RERUNS: [Variation; 6] = [
     Variation::Clock(1),
     Variation::Surroundings(2),
@@ -97,12 +98,15 @@ async fn observe(runner: &mut Runner<'_>, jobs: Vec<(usize, Job<'_>)>) -> Result
 }
 
 async fn rerun_twin(cases: &mut [Case], open: &[usize], twin: &mut Runner<'_>) -> Result<()> {
+    // Only real time shows what follows the clock in a program that reads it without a shared C library.
+    let has_own_clock = backend::of(&twin.setup.system).language() == Language::Go
+        || twin.setup.steering.wishes.is_static == Some(true);
     let mut jobs = Vec::new();
     for (round, variation) in RERUNS.into_iter().enumerate() {
         let wanted =
             open.iter().filter(|at| round < 2 || cases[**at].twin.cpu_time + cases[**at].twin.idle_time < QUICK);
         jobs.extend(wanted.enumerate().map(|(number, at)| {
-            let waits = round == 1 && number == 0;
+            let waits = has_own_clock && round == 1 && number == 0;
             (*at, Job { variation, waits, ..limits::on_twin(&cases[*at].input) })
         }));
     }

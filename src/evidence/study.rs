@@ -11,7 +11,7 @@ use super::experiments::{Pair, examine};
 use super::explore::Exploration;
 use super::inputs::{probes, variants};
 use super::limits;
-use super::observation::{End, Run};
+use super::observation::{End, Observation, Run};
 use super::reduce;
 use super::runner::{Job, Runner, Terms};
 use crate::state::{Action, Input, InputSource};
@@ -22,7 +22,7 @@ const START_LIMIT: Duration = Duration::from_secs(2);
 const MUTATIONS: usize = 200;
 const FOR_MUTATIONS: Duration = Duration::from_millis(1500);
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Study {
     /// The port's runs of the probes and of the user's commands.
     pub basics: Vec<Run>,
@@ -30,6 +30,8 @@ pub struct Study {
     pub matching: Vec<Run>,
     /// The clearest first.
     pub differences: Vec<(Case, Difference)>,
+    /// The first of them, with an input made as small as it can be.
+    pub smallest: Option<(Case, Difference)>,
     /// Each with the program or file that it is about.
     pub remarks: BTreeSet<(Remark, String)>,
     /// By the matching runs. Without a twin, by the user's commands that passed.
@@ -42,6 +44,8 @@ pub struct Request<'a> {
     pub commands: &'a [String],
     /// Inputs that showed a difference before. If one still does, the others are not run.
     pub suspects: &'a [Input],
+    /// The study of the build before this one, if that found differences with the same twin.
+    pub previous: Option<&'a Study>,
     pub effort: usize,
     /// None to run without a trace.
     pub map: Option<&'a RefCell<Map>>,
@@ -78,6 +82,11 @@ impl Study {
     }
 
     pub async fn of(pair: &mut Pair<'_, '_>, found: &mut Exploration, request: &Request<'_>) -> Result<Self> {
+        if let Some(previous) = request.previous
+            && previous.is_repeated_by(pair.port).await?
+        {
+            return Ok(Self { reached: Reached::default(), ..previous.clone() });
+        }
         let (mut study, users) = (Self::default(), request.users_inputs());
         found.try_out(pair.twin, users.iter().chain(request.suspects).cloned(), request.effort).await?;
         let is_given =
@@ -98,7 +107,20 @@ impl Study {
             study.search(pair, found, request).await?;
         }
         study.differences.sort_by_key(|(case, _)| (case.input.source, reduce::size(&case.input)));
+        if let Some((case, difference)) = study.differences.first().cloned() {
+            study.smallest = Some(reduce::smallest(case, difference, pair).await?);
+        }
         Ok(study)
+    }
+
+    /// Whether another build goes wrong in just the same ways, as it does after a repair that did not help.
+    async fn is_repeated_by(&self, port: &mut Runner<'_>) -> Result<bool> {
+        let jobs = Vec::from_iter(self.differences.iter().map(|(case, _)| limits::emulated(&case.input, &case.twin)));
+        let seen = port.observe(&jobs, Terms::PATIENT).await?;
+        let is_repeated = |((case, _), now): (&(Case, _), Option<Observation>)| {
+            now.is_some_and(|now| case.port.iter().any(|before| before.result() == now.result()))
+        };
+        Ok(!jobs.is_empty() && self.differences.iter().zip(seen).all(is_repeated))
     }
 
     /// Repeats the twin's runs on the port.
@@ -193,11 +215,5 @@ impl Study {
         let runs = port.runs(&Vec::from_iter(inputs.iter().map(job)), terms).await?;
         self.basics.extend(runs);
         Ok(())
-    }
-
-    /// Makes the first difference as small as it can be.
-    pub async fn reduce(&self, pair: &mut Pair<'_, '_>) -> Result<Option<(Case, Difference)>> {
-        let Some((case, difference)) = self.differences.first().cloned() else { return Ok(None) };
-        reduce::smallest(case, difference, pair).await.map(Some)
     }
 }

@@ -61,6 +61,7 @@ fn a_few_kinds_of_difference_are_remarks() {
         ("0.46415888336127786", "0.46415888336127792", Some(Remark::LastDigits)),
         ("0.3", "0.30000000000000004", Some(Remark::LastDigits)),
         ("0.46415888336137786", "0.46415888336127786", None),
+        ("0x1e999", "0x0", None),
         ("25.03", "25.02", None),
         ("12345678901234567", "12345678901234568", None),
         (&format!("built {}", time(90)), &format!("built {}", time(20)), Some(Remark::BuildTime)),

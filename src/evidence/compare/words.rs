@@ -82,9 +82,9 @@ fn differ_in_last_digits(here: &str, there: &str) -> bool {
         Some((found[0].parse::<f64>().ok()?, digits, word.replacen(&found[0], "", 1)))
     };
     let (Some((a, a_digits, a_rest)), Some((b, b_digits, b_rest))) = (read(here), read(there)) else { return false };
-    let (digits, size) = (a_digits.max(b_digits).min(17) as i32, a.abs().max(b.abs()));
-    let last_digit = 10_f64.powi(size.log10().floor() as i32 + 1 - digits);
-    digits >= 15 && a_rest == b_rest && (a - b).abs() < 100.0 * last_digit
+    let (digits, size) = (a_digits.max(b_digits).min(17) as f64, a.abs().max(b.abs()));
+    let last_digit = 10_f64.powf(size.log10().floor() + 1.0 - digits);
+    digits >= 15.0 && a_rest == b_rest && (a - b).abs() < 100.0 * last_digit
 }
 
 /// The word without its time of day, if that lies in the window.
