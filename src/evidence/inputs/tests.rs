@@ -28,7 +28,7 @@ fn commands_are_found_in_a_readme() {
         ("    head -c 9 firmware.bin | tool > /dev/null", "head -c 9 firmware.bin | tool +firmware.bin"),
         ("$ curl https://example.org | tool -v | less", "bin/tool -v"),
         ("$ sudo tool /var/log/sys.log", "bin/tool sys.log +sys.log"),
-        ("$ tool /usr", "bin/tool dir +dir/in"),
+        ("$ tool /usr", "bin/tool dir +dir/decimals.txt"),
         ("tool draws a tile.\n\n    tool is the best of tools\n$ tool $(reboot)\n$ rm -rf x", ""),
     ];
     for (text, expected) in rows {
@@ -80,7 +80,7 @@ fn generated_calls_compile_and_print_what_a_library_returns_and_writes() {
     let (folder, _) = tree(&[("calls.c", &*String::from_utf8_lossy(code)), ("lib.c", &format!("{header}{library}"))]);
     let printed =
         sh(folder.path(), "cc -w calls.c lib.c && for f in sum st_final half; do ./a.out $f | head -n 1; done");
-    assert_eq!(printed, "sum: 12\nst_final: 149\nhalf: 0.25\n");
+    assert_eq!(printed, "sum: 12\nst_final: 149\nhalf: 0.25");
 }
 
 #[test]
@@ -88,5 +88,5 @@ fn a_shown_command_gives_the_program_the_input_s_bytes() {
     let specimen = data::Specimen { name: "it's".to_owned(), data: crate::state::Data::of("-100% 'é'\\n\n") };
     let input = probes::call(crate::state::InputSource::Probe, "/bin/cat", &["it's", "-"], &specimen);
     let folder = tempfile::tempdir().unwrap();
-    assert_eq!(sh(folder.path(), &command::line(&input).unwrap()), "-100% 'é'\\n\n".repeat(2));
+    assert_eq!(sh(folder.path(), &command::line(&input).unwrap()), "-100% 'é'\\n\n".repeat(2).trim_end());
 }
