@@ -19,7 +19,7 @@ pub async fn run(state: &mut AgentState, run: &mut Run<'_>) -> Result<Report> {
         run.tell(state, note);
     }
     state.outset.setup.steering = run.asked.steering.clone();
-    apply_patches(&pristine, is_resumed, state, run)?;
+    apply_patches(is_resumed, state, run)?;
     let (steering, settings) = (&state.outset.setup.steering, run.settings);
     let (wishes, package) = (steering.wishes.clone(), run.package.clone());
     let named = [&wishes.packages[..], &state.outset.setup.packages].concat();
@@ -47,10 +47,10 @@ pub async fn run(state: &mut AgentState, run: &mut Run<'_>) -> Result<Report> {
 }
 
 /// On a port that goes on, a patch is a repair like any made by hand, and the twin stays without it.
-fn apply_patches(pristine: &Tree, is_resumed: bool, state: &mut AgentState, run: &Run) -> Result<()> {
+fn apply_patches(is_resumed: bool, state: &mut AgentState, run: &Run) -> Result<()> {
     let outset = &mut state.outset;
     for (name, patch) in &run.asked.patches {
-        let edits = source::apply(name, patch, pristine, &outset.setup.edits)?;
+        let edits = run.checkout.apply(name, patch, &outset.setup.edits)?;
         let files = edits.iter().filter(|(path, content)| outset.setup.edits.get(*path) != Some(content));
         outset.fixes.push(Fix {
             is_portable: !is_resumed,
@@ -67,6 +67,8 @@ fn apply_patches(pristine: &Tree, is_resumed: bool, state: &mut AgentState, run:
         }
         outset.setup.edits = edits;
     }
+    let users = outset.fixes.iter().filter(|fix| [BY_HAND, USERS_PATCH].contains(&fix.rule.as_str()));
+    run.checkout.set_users_files(users.flat_map(|fix| fix.files.clone()).collect());
     Ok(())
 }
 

@@ -46,8 +46,11 @@ pub async fn resume(name: &str, settings: &Settings, progress: &Progress, interr
     let bookmark = Bookmark::load(&settings.folders, name)?;
     let (spec, platform) = (SourceSpec::from_origin(&bookmark.source.origin)?, bookmark.platform);
     let mut takeover = Takeover { is_resumed: true, ..Takeover::default() };
-    let summary =
-        port_as(name, spec, &Settings { platform, ..settings.clone() }, progress, interrupt, &mut takeover).await;
+    let mut settings = Settings { platform, ..settings.clone() };
+    if settings.allowed_hosts.is_empty() {
+        settings.allowed_hosts = bookmark.allowed_hosts;
+    }
+    let summary = port_as(name, spec, &settings, progress, interrupt, &mut takeover).await;
     with_edits(summary, takeover.edits)
 }
 
@@ -89,7 +92,7 @@ async fn port_as(
         return Ok(Summary::without_files(&record));
     }
     if takeover.has_begun
-        && let Err(error) = run.checkout.end_run()
+        && let Err(error) = end_run(&run, takeover)
     {
         progress.warn(format!("the next port may take this build's files for your edits: {error}"));
     }
@@ -129,6 +132,7 @@ async fn port_as(
 async fn find_or_build(state: &mut AgentState, run: &mut Run<'_>, takeover: &mut Takeover) -> Result<Option<Record>> {
     let settings = run.settings;
     run.lock().await?;
+    run.checkout.recover(&settings.folders)?.into_iter().for_each(|warning| run.progress.warn(warning));
     let is_resumed = takeover.is_resumed;
     takeover.digest = run.asked.digest();
     if is_resumed {
@@ -160,6 +164,16 @@ async fn find_or_build(state: &mut AgentState, run: &mut Run<'_>, takeover: &mut
     takeover.has_begun = true;
     graph::walk(state, run).await;
     Ok(None)
+}
+
+/// Tells of the edits that were made while the port ran.
+fn end_run(run: &Run, takeover: &mut Takeover) -> Result<()> {
+    if let Some(path) = run.checkout.end_run()? {
+        run.progress.warn(format!("you edited the tree while the port ran; the edits are saved as {}", path.display()));
+        takeover.edits.get_or_insert(path);
+    }
+    run.checkout.keep_doubtful(&run.settings.folders)?.into_iter().for_each(|warning| run.progress.warn(warning));
+    Ok(())
 }
 
 fn conclude(state: &mut AgentState, run: &mut Run) -> Result<Record> {

@@ -32,7 +32,7 @@ pub async fn replay(
         edits = run.checkout.keep_edits(&settings.folders)?;
         run.checkout.begin_run()?;
         build(&recipe, &mut state, &mut run).await?;
-        run.checkout.end_run()
+        run.checkout.end_run().map(|later| edits = later.or(edits.take()))
     };
     let built = tokio::select! {
         built = work => built,

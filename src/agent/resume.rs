@@ -5,15 +5,17 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::run::Run;
+use super::wishes::Origins;
 use crate::backend;
 use crate::config::{Folders, Platform, Wishes};
+use crate::distro::PORT_MARK;
 use crate::output::{Record, lossless};
 use crate::source::{HandEdits, Tree, safe_name};
 use crate::state::{AgentState, BY_HAND, CompilerFlags, Fix, FixOutcome, Outset, Setup, SourceInfo, Steering, add_new};
+use crate::support::text::some_of;
 use crate::support::{Error, Result, files};
 
 const FORMAT: u32 = 1;
-const MAX_NAMED: usize = 10;
 
 #[derive(Serialize, Deserialize)]
 pub struct Bookmark {
@@ -22,6 +24,11 @@ pub struct Bookmark {
     pub source: SourceInfo,
     pub platform: Platform,
     steering: Steering,
+    /// None in a file of an earlier release, whose options all count as flags.
+    #[serde(default)]
+    origins: Option<Origins>,
+    #[serde(default)]
+    pub allowed_hosts: Vec<String>,
     #[serde(with = "lossless")]
     patch: Vec<u8>,
     #[serde(with = "lossless")]
@@ -67,6 +74,11 @@ impl Bookmark {
             cxx: own(&setup.flags.cxx, &implied.cxx),
             ..CompilerFlags::default()
         };
+        // The options add these again, for as long as they name them.
+        let is_asked_for = |package: &str| {
+            let mut asked = setup.steering.wishes.packages.iter();
+            asked.any(|name| name == package || package.strip_prefix(PORT_MARK) == Some(name))
+        };
         let is_carried =
             |fix: &&Fix| !fix.files.is_empty() || !fix.packages.is_empty() || flags != CompilerFlags::default();
         let bookmark = Self {
@@ -75,9 +87,16 @@ impl Bookmark {
             source,
             platform: run.settings.platform,
             steering: setup.steering.clone(),
+            origins: Some(run.asked.origins.clone()),
+            allowed_hosts: run.settings.allowed_hosts.clone(),
             patch: run.checkout.patch(&setup.edits)?,
             users_patch: run.checkout.patch(&setup.patched)?,
-            packages: setup.packages.iter().filter(|it| !setup.optional.contains(it)).cloned().collect(),
+            packages: setup
+                .packages
+                .iter()
+                .filter(|it| !setup.optional.contains(it) && !is_asked_for(it))
+                .cloned()
+                .collect(),
             fixes: record.kept_fixes().filter(is_carried).cloned().collect(),
             flags,
             error: record.last_error.as_ref().map(|failure| failure.message.clone()).unwrap_or_default(),
@@ -94,23 +113,18 @@ impl Bookmark {
     /// Makes it the outset of this run. The caller holds the name's lock.
     pub fn take_up(mut self, state: &mut AgentState, run: &mut Run) -> Result<()> {
         let folders = &run.settings.folders;
-        let HandEdits { edits, taken, left_out } =
-            run.checkout.hand_edits(run.checkout.edits_of(&self.patch)?, folders)?;
-        if taken.iter().any(|path| path.eq_ignore_ascii_case(Wishes::FILE)) {
-            let patches = run.asked.patches.clone();
-            run.asked.take_from(&Tree::open(run.checkout.tree())?, true)?;
-            // Those that it names are in the tree already.
-            run.asked.patches = patches;
-        }
-        run.asked.on_top_of(&self.steering);
-        let some_of = |paths: &[String]| {
-            paths[..paths.len().min(MAX_NAMED)].join(", ") + if paths.len() > MAX_NAMED { " and more" } else { "" }
-        };
+        let patched = run.checkout.edits_of(&self.users_patch)?;
+        let HandEdits { edits, taken, left_out } = run.checkout.hand_edits(run.checkout.edits_of(&self.patch)?)?;
+        let tree = Tree::open(run.checkout.tree())?;
+        let edited = taken.iter().any(|path| path.eq_ignore_ascii_case(Wishes::FILE)).then_some(&tree);
+        let earlier =
+            self.origins.take().unwrap_or(Origins { flags: self.steering.wishes.clone(), ..Origins::default() });
+        run.asked.on_top_of(&self.steering, &earlier, edited)?;
         if !left_out.is_empty() {
             run.tell(
                 state,
                 format!(
-                    "Left out of the patch, as a build or an editor seems to have written it: {}.",
+                    "Left out of the patch, as a build or an editor seems to have written it: {}. It is saved with your edits.",
                     some_of(&left_out)
                 ),
             );
@@ -136,8 +150,14 @@ impl Bookmark {
         }));
         // The tree is about to be laid out anew, and the edits must outlast a run that is cut short.
         self.patch = run.checkout.patch(&edits)?;
+        // So must the options, but new patches are not applied yet.
+        let mut origins = run.asked.origins.clone();
+        origins.file.patches = earlier.file.patches;
+        let patches = std::mem::take(&mut self.steering.wishes.patches);
+        (self.origins, self.steering) = (Some(origins), run.asked.steering.clone());
+        self.steering.wishes.patches = patches;
+        self.allowed_hosts.clone_from(&run.settings.allowed_hosts);
         files::write_json(&path(folders, &state.name), &self)?;
-        let patched = run.checkout.edits_of(&self.users_patch)?;
         let setup = Setup { edits, patched, packages: self.packages, flags: self.flags, ..Setup::default() };
         (state.url, state.source, state.outset) = (self.url, Some(self.source), Outset { setup, fixes: self.fixes });
         Ok(())

@@ -67,7 +67,9 @@ pub async fn shell(
     let _lock =
         Lock::acquire(folders.lock(name), || progress.step(format!("Waiting for another run on {name}"))).await?;
 
-    Checkout::of(folders, name).refuse_if_in_the_way(folders)?;
+    let checkout = Checkout::of(folders, name);
+    checkout.refuse_if_in_the_way(folders)?;
+    checkout.recover(folders)?.into_iter().for_each(|warning| progress.warn(warning));
 
     let archive = Arc::new(Archive::new(&folders.cache, settings.platform, progress.clone()));
     if session.dependencies.iter().any(|name| name.starts_with(PORT_MARK)) {

@@ -3,6 +3,8 @@
 use std::io::Read;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use crate::config::Wishes;
 use crate::source::{Tree, join};
 use crate::state::Steering;
@@ -16,8 +18,18 @@ pub struct Asked {
     pub steering: Steering,
     /// With their names.
     pub patches: Vec<(String, Vec<u8>)>,
+    pub origins: Origins,
     /// Whether a file has had its say.
     has_file: bool,
+}
+
+/// Where the options came from, so that `resume` can tell which a changed file takes back.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Origins {
+    pub flags: Wishes,
+    pub file: Wishes,
+    /// The absolute path of `--config`.
+    pub config: Option<String>,
 }
 
 impl Asked {
@@ -25,18 +37,22 @@ impl Asked {
     pub fn before_fetch(flags: &Wishes, folder: Option<&Path>) -> Result<Self> {
         let patches = flags.patches.iter().map(|name| Ok((name.clone(), read(&to_path(name))?)));
         let steering = Steering { wishes: flags.clone(), from_package: Vec::new() };
-        let mut asked = Self { steering, patches: patches.collect::<Result<_>>()?, has_file: false };
+        let origins = Origins { flags: flags.clone(), ..Origins::default() };
+        let mut asked = Self { steering, patches: patches.collect::<Result<_>>()?, origins, has_file: false };
         match (&flags.config, folder) {
-            (Some(name), _) => {
-                let path = to_path(name);
-                let beside = |patch: &str| read(&path.parent().unwrap_or(&path).join(patch));
-                asked.take(Wishes::parse(&read(&path)?, name)?, &beside)?;
-            }
+            (Some(name), _) => asked.take_config(name)?,
             // The folder's own, since git may ignore the file and then it is not in the copy.
             (None, Some(folder)) => _ = asked.take_from(&Tree::open(folder)?, true)?,
             (None, None) => {}
         }
         Ok(asked)
+    }
+
+    fn take_config(&mut self, name: &str) -> Result<()> {
+        let path = to_path(name);
+        let beside = |patch: &str| read(&path.parent().unwrap_or(&path).join(patch));
+        self.origins.config = std::path::absolute(&path).ok().map(of_path);
+        self.take(Wishes::parse(&read(&path)?, name)?, &beside)
     }
 
     /// Reads the package's file, unless another has had its say. Returns what the user should be told of it.
@@ -68,18 +84,40 @@ impl Asked {
             self.patches =
                 file.patches.iter().map(|name| Ok((name.clone(), read_patch(name)?))).collect::<Result<_>>()?;
         }
+        self.origins.file = file.clone();
         (self.steering.wishes, self.has_file) = (self.steering.wishes.clone().over(file), true);
         Ok(())
     }
 
-    /// What an earlier run was told holds for every key that is not given anew.
-    pub fn on_top_of(&mut self, earlier: &Steering) {
+    /// Joins these options with those of the run that is resumed. `edited` is the tree, if the user changed or deleted
+    /// its `atesor.toml`. An earlier flag holds until its key is given anew, as a flag or in the file.
+    pub fn on_top_of(&mut self, earlier: &Steering, origins: &Origins, edited: Option<&Tree>) -> Result<()> {
+        match (edited, &origins.config) {
+            _ if self.has_file => {}
+            (Some(tree), _) => _ = self.take_from(tree, true)?,
+            (None, Some(config)) if to_path(config).exists() => self.take_config(config)?,
+            (None, config) => (self.origins.file, self.origins.config) = (origins.file.clone(), config.clone()),
+        }
+        let (file, applied) = (self.origins.file.clone(), &earlier.wishes.patches);
+        if let Some(gone) = origins.file.patches.iter().find(|it| applied.contains(it) && !file.patches.contains(it)) {
+            let message = format!("the options no longer name {gone}, but the tree holds that patch");
+            return Err(Error::of_wish(
+                message,
+                "Name it again, or start from the pristine source with `atesor port`.",
+            ));
+        }
+        if self.origins.flags.patches.is_empty() {
+            self.patches.retain(|(name, _)| !origins.file.patches.contains(name));
+        }
+        let kept = origins.flags.without_changed(&origins.file, &file);
         let new = &self.steering.wishes;
         let keys = [("dir", new.dir.is_none()), ("test", new.test.is_none()), ("expect", new.expect.is_empty())];
-        let kept = keys.into_iter().filter(|(key, is_kept)| *is_kept && !earlier.is_trusted(key));
-        let from_package = kept.map(|(key, _)| key.to_owned()).collect();
+        let untrusted = keys.into_iter().filter(|(key, is_kept)| *is_kept && !earlier.is_trusted(key));
+        let from_package = untrusted.map(|(key, _)| key.to_owned()).collect();
+        self.origins.flags = self.origins.flags.clone().over(kept);
         (self.steering, self.has_file) =
-            (Steering { wishes: new.clone().over(earlier.wishes.clone()), from_package }, true);
+            (Steering { wishes: self.origins.flags.clone().over(file), from_package }, true);
+        Ok(())
     }
 
     /// Part of the recipe cache's key. Empty if nothing was asked.
@@ -144,6 +182,43 @@ mod tests {
         let (setup, note) = fetched(&files, &flags).unwrap();
         assert_eq!((setup.steering.isa(), setup.expected.join(" "), note), (Isa::Rva22, "tool".to_owned(), None));
         assert_eq!(tests(&setup), "./mine");
+    }
+
+    /// The options after `resume`, if the file was `before` and the user made it `after`.
+    fn resumed(flags: &Wishes, before: &str, after: &[(&str, &str)]) -> Result<Asked> {
+        let (_old, source) = tree(&[("atesor.toml", before), ("a.patch", "a")]);
+        let first = Asked::before_fetch(flags, Some(source.root()))?;
+        let mut asked = Asked::before_fetch(&Wishes::default(), None)?;
+        let (_new, edited) = tree(&[after, &[("a.patch", "a"), ("b.patch", "b")]].concat());
+        asked.on_top_of(&first.steering, &first.origins, Some(&edited)).map(|()| asked)
+    }
+
+    #[test]
+    fn resume_drops_what_the_file_no_longer_says_and_keeps_the_flags() {
+        let flags = Wishes { test: Some("flag".into()), dir: Some("flag".into()), ..Wishes::default() };
+        let before = "options = ['-DA']\nenv = { A = '1', B = '2' }\ntest = 'file'";
+        let after = [("atesor.toml", "env = { B = '2' }\ntest = 'file'\ndir = 'new'")];
+        let now = resumed(&flags, before, &after).unwrap().steering.wishes;
+        assert_eq!(now.flags(), ["--dir=new", "--env=B=2", "--test=flag"]);
+        assert_eq!(resumed(&flags, "options = ['-DA']", &[]).unwrap().steering.wishes, flags);
+    }
+
+    #[test]
+    fn resume_applies_only_new_patches_and_refuses_to_drop_one() {
+        let with = |after| resumed(&Wishes::default(), "patches = ['a.patch']", &[("atesor.toml", after)]);
+        assert_eq!(with("patches = ['a.patch', 'b.patch']").unwrap().patches, [("b.patch".to_owned(), b"b".to_vec())]);
+        assert!(with("").unwrap_err().message.contains("no longer name a.patch"));
+    }
+
+    #[test]
+    fn resume_reads_the_config_file_again() {
+        let (folder, _) = tree(&[("my.toml", "options = ['-DA']")]);
+        let config = folder.path().join("my.toml");
+        let first = Asked::before_fetch(&Wishes { config: Some(of_path(&config)), ..Wishes::default() }, None).unwrap();
+        std::fs::write(config, "static = true").unwrap();
+        let mut asked = Asked::default();
+        asked.on_top_of(&first.steering, &first.origins, None).unwrap();
+        assert_eq!(asked.steering.wishes.flags(), ["--static=true"]);
     }
 
     #[test]

@@ -84,7 +84,7 @@ impl Disk {
         match item {
             Item::CachePart(part) => holds::remove(&self.folders.cache, part),
             Item::Port(name) => match Lock::attempt(&self.folders.lock(name))? {
-                Some(_lock) if !Checkout::of(&self.folders, name).has_edits(&self.folders) => {
+                Some(_lock) if !Checkout::of(&self.folders, name).has_edits() => {
                     self.paths(item).iter().try_for_each(|path| files::remove_tree(path)).map(|()| true)
                 }
                 _ => Ok(false),

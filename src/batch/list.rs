@@ -155,11 +155,12 @@ fn document(text: &str) -> Result<Document, String> {
             _ => Ok(document),
         };
     }
-    let lines = regex!(r"\r\n?|\n").split(text).filter_map(|line| regex!(r"(^|\s)#").split(line).next()).map(str::trim);
-    let packages = (1..).zip(lines).filter(|(_, line)| !line.is_empty()).map(|(number, line)| {
-        let (source, reference, wishes) = wishes::of_line(line).map_err(|why| format!("line {number}: {why}"))?;
-        Ok(Package { url: source.to_owned(), reference, wishes, ..Package::default() })
-    });
+    let lines = regex!(r"\r\n?|\n").split(text).map(str::trim);
+    let packages =
+        (1..).zip(lines).filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).map(|(number, line)| {
+            let (source, reference, wishes) = wishes::of_line(line).map_err(|why| format!("line {number}: {why}"))?;
+            Ok(Package { url: source.to_owned(), reference, wishes, ..Package::default() })
+        });
     Ok(Document { version: None, defaults: None, packages: packages.collect::<Result<_, String>>()? })
 }
 

@@ -37,6 +37,13 @@ fn a_line_list_may_have_comments_blanks_crlf_and_paths_beside_it() {
 }
 
 #[test]
+fn a_quoted_hash_starts_no_comment() {
+    let list = load(&tempdir().unwrap(), "debsrc:a --run 'echo #1' # it's --static\ndebsrc:b # --static").unwrap();
+    assert_eq!(list.entries[0].wishes.flags(), ["--run=echo #1"]);
+    assert_eq!((&*list.entries[1].source, list.entries[1].wishes.flags().len()), ("debsrc:b", 0));
+}
+
+#[test]
 fn a_json_list_has_names_and_defaults() {
     let json = r#"{"$schema_version": 1, "defaults": {"timeout_seconds": 90},
                    "packages": [{"name": "../z", "url": "https://example.org/a/zlib", "lang": "c", "tags": []},

@@ -20,7 +20,8 @@ struct Line {
 
 /// A line's source, ref and wishes.
 pub fn of_line(line: &str) -> Result<(&str, Option<String>, Wishes), String> {
-    let Some(start) = regex!(r#"\s['"]?--"#).find(line) else { return Ok((line, None, Wishes::default())) };
+    let Some(start) = regex!(r#"\s(#|['"]?--)"#).find(line) else { return Ok((line, None, Wishes::default())) };
+    // From here the shell's rules hold, for comments too.
     let words = shlex::split(&line[start.start()..]).ok_or("a quotation mark is not closed")?;
     let first_line =
         |error: clap::Error| error.to_string().lines().next().unwrap_or_default().replacen("error: ", "", 1);

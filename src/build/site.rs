@@ -1,6 +1,5 @@
 //! `Site`: one sandbox and its tree. Every build of every kind goes through `Site::build`.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -16,7 +15,7 @@ use crate::sandbox::{Access, Command, Log, Output, Sandbox};
 use crate::source::{Checkout, Fetcher, Tree};
 use crate::state::{Attempt, Cause, Failure, Manifest, Phase, Plan, Setup, Stage, Step};
 use crate::support::text::head;
-use crate::support::{Context, Error, Progress, Result, files};
+use crate::support::{Error, Progress, Result, files};
 use crate::verify::{self, Baseline, INSTALL_DIRS, Request};
 
 /// What holds for every command at a site.
@@ -101,7 +100,10 @@ impl Site {
             }
             log += &output.log;
         }
+        // A pull replaces the local tree, and with it any edit that the user made meanwhile.
+        self.checkout.record_build(true)?;
         self.sandbox.pull().await?;
+        self.checkout.end_build(failed.is_none() && !only_configures)?;
         if failed.is_none() && !only_configures && std::mem::take(&mut self.has_older_objects) {
             return Box::pin(self.build(setup)).await;
         }
@@ -144,7 +146,10 @@ impl Site {
 
     async fn lay_out(&mut self, setup: &Setup) -> Result<Halt> {
         let must_stay = self.kept.filter(|(_, is_shelved)| !is_shelved);
-        let (last, halt) = (self.last.replace(setup.clone()), self.halt.take().filter(|_| must_stay.is_none()));
+        // A build must not go on with edits that its patch lacks.
+        let is_edited = self.checkout.begin_build()?;
+        let halt = self.halt.take().filter(|_| must_stay.is_none() && !is_edited);
+        let last = self.last.replace(setup.clone());
         let resumable = last.as_ref().zip(halt).filter(|(last, halt)| can_resume(last, halt, setup));
         let halt = if let Some((last, halt)) = resumable {
             self.has_older_objects |= last.packages != setup.packages
@@ -155,10 +160,11 @@ impl Site {
         } else {
             self.has_older_objects = false;
             if let Some((id, _)) = must_stay {
-                replace_folder(self.tree(), &self.shelf)?;
+                self.checkout.lay_out_keeping(&setup.edits, &self.shelf)?;
                 self.kept = Some((id, true));
+            } else {
+                self.checkout.lay_out(&setup.edits)?;
             }
-            self.checkout.lay_out(&setup.edits)?;
             self.terms.fetcher.hand_in(&setup.handed_in, self.checkout.tree()).await?;
             // Nothing of an earlier build may help this one, or the recipe would not replay. A tune's second build needs the profile of its first.
             let keeps_system = backend::of(&setup.system).caches_by_content() || setup.tune.is_some();
@@ -274,7 +280,8 @@ impl Site {
     /// Brings back the tree that was kept as `id` and built with `setup`, if a later build has taken its place.
     pub fn restore_tree(&mut self, id: usize, setup: &Setup) -> Result<()> {
         if self.kept == Some((id, true)) {
-            replace_folder(&self.shelf, self.tree())?;
+            self.checkout.swap_tree(&self.shelf)?;
+            files::remove_tree(&self.shelf)?;
             self.last = Some(setup.clone());
             (self.kept, self.halt) = Default::default();
         }
@@ -291,9 +298,4 @@ impl Drop for Site {
     fn drop(&mut self) {
         let _ = files::remove_tree(&self.shelf);
     }
-}
-
-fn replace_folder(from: &Path, to: &Path) -> Result<()> {
-    files::remove_tree(to)?;
-    fs::rename(from, to).context(format_args!("cannot move {}", from.display()))
 }

@@ -144,6 +144,17 @@ impl Wishes {
         }
     }
 
+    /// Without the keys whose values differ between `old` and `new`.
+    pub fn without_changed(&self, old: &Self, new: &Self) -> Self {
+        let [mut own, old, new] = [self, old, new].map(|it| serde_json::to_value(it).unwrap_or_default());
+        own.as_object_mut().into_iter().for_each(|keys| keys.retain(|key, _| key == "env" || old[key] == new[key]));
+        own["env"]
+            .as_object_mut()
+            .into_iter()
+            .for_each(|env| env.retain(|name, _| old["env"][name] == new["env"][name]));
+        serde_json::from_value(own).unwrap_or_else(|_| self.clone())
+    }
+
     /// The flags that say the same.
     pub fn flags(&self) -> Vec<String> {
         let env = Vec::from_iter(self.env.iter().map(|(name, value)| format!("{name}={value}")));

@@ -4,7 +4,7 @@ use super::Recipe;
 use crate::build::{enter_dir, prelude};
 use crate::config::Platform;
 use crate::distro::{Ported, Profile};
-use crate::source::{safe_name, split};
+use crate::source::{keeps_time, safe_name, split};
 use crate::state::{Download, Origin, Plan, Step};
 use crate::support::files;
 use crate::support::text::{of_path, quote, regex};
@@ -16,6 +16,7 @@ const UNPACK: &str = include_str!("../../data/script/unpack.sh");
 const GIT: &str = include_str!("../../data/script/git.sh");
 const FOLDER: &str = include_str!("../../data/script/folder.sh");
 const HAND_IN: &str = include_str!("../../data/script/hand_in.sh");
+const KEEP_TIMES: &str = include_str!("../../data/script/keep_times.sh");
 const APPLY_PATCH: &str = include_str!("../../data/script/patch.sh");
 
 /// No line of a diff can equal it: they start with a sign, a space or a keyword.
@@ -192,7 +193,10 @@ impl Recipe {
             return String::new();
         }
         let files = words(&self.patched_files);
-        format!("{APPLY_PATCH}\napply_patch {files} <<'{END_OF_PATCH}'\n{}{END_OF_PATCH}\n", escaped(&self.patch))
+        let kept = self.patched_files.iter().filter(|path| keeps_time(path, self.patched_files.iter()));
+        let kept = String::from_iter(kept.map(|path| format!("keep_times {}\n", quote(path))));
+        let functions = if kept.is_empty() { APPLY_PATCH.to_owned() } else { format!("{KEEP_TIMES}\n{APPLY_PATCH}") };
+        format!("{functions}\n{kept}apply_patch {files} <<'{END_OF_PATCH}'\n{}{END_OF_PATCH}\n", escaped(&self.patch))
     }
 
     fn build_part(&self) -> String {

@@ -182,7 +182,7 @@ fn the_script_fetches_patches_and_builds_by_itself() {
         Edits::from([("my dir/in.txt".to_owned(), Some(wanted.clone())), ("link".to_owned(), Some(b"x\n".into()))]);
     let steps = vec![
         Step::new(Phase::Prepare, "cd .. # must not move the next step"),
-        Step::new(Phase::Build, "test \"$(stat -c %Y in.txt)\" = \"$SOURCE_DATE_EPOCH\" && cp in.txt \"$OUT\""),
+        Step::new(Phase::Build, "test \"$(stat -c %Y in.txt)\" -gt \"$SOURCE_DATE_EPOCH\" && cp in.txt \"$OUT\""),
     ];
     let mut recipe = Recipe {
         plan: Plan { dir: "my dir".to_owned(), steps, ..Plan::default() },

@@ -38,6 +38,8 @@ pub fn sure_remedies<'a>(scene: &'a Scene<'a>) -> impl Iterator<Item = Remedy> +
 /// `setup` with the repairs that go before its first build, and those repairs. They are for faults
 /// that a build would not complain of, or that are sure to stop it.
 pub fn with_precautions(source: &Tree, setup: Setup, catalog: &dyn Catalog) -> (Setup, Vec<Repair>) {
+    let regenerate = layout::regenerate_edited(source, &setup, catalog).map(|it| Repair { is_portable: true, ..it });
+    let setup = regenerate.iter().fold(setup, |setup, repair| repair.applied_to(&setup));
     let mut repairs = c::precautions(source, &setup);
     let stale = layout::precaution(source, &setup, catalog).map(|repair| Repair { is_portable: true, ..repair });
     repairs.extend(
@@ -46,7 +48,10 @@ pub fn with_precautions(source: &Tree, setup: Setup, catalog: &dyn Catalog) -> (
     // Each starts from the same bytes, so of two for one file the second would undo the first.
     let mut edited = BTreeSet::new();
     repairs.retain(|repair| repair.edits.keys().filter(|path| !edited.insert((*path).clone())).count() == 0);
-    (repairs.iter().fold(setup, |setup, repair| repair.applied_to(&setup)), repairs)
+    (
+        repairs.iter().fold(setup, |setup, repair| repair.applied_to(&setup)),
+        regenerate.into_iter().chain(repairs).collect(),
+    )
 }
 
 #[cfg(test)]

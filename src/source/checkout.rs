@@ -2,9 +2,16 @@
 //!
 //! Only the last is in the sandbox's reach, so the patch never holds what a build wrote.
 
+mod by_products;
 mod hand_edits;
 mod owner;
+mod record;
+mod run_log;
+mod snapshot;
 mod user_edits;
+
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -12,19 +19,24 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use cap_std::fs::{Dir, MetadataExt, OpenOptions};
+use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
 
 pub use hand_edits::HandEdits;
+use run_log::RunLog;
+use snapshot::Snapshot;
 
-use super::apply::apply;
+use super::apply;
+use super::autotools::keeps_time;
 use super::folder::Listing;
 use super::patch::{self, Version};
 use super::tree::{Tree, join, split};
+use crate::config::Folders;
 use crate::state::Edits;
-use crate::support::text::{of_bytes, of_path, to_path};
-use crate::support::{Context, Error, Result};
+use crate::support::text::{of_bytes, of_path, regex, to_path};
+use crate::support::{Context, Error, Result, files};
 
 #[derive(Debug, Clone)]
 pub struct Checkout {
@@ -33,6 +45,11 @@ pub struct Checkout {
     patched: PathBuf,
     /// The edits that `patched` holds.
     shown: Rc<RefCell<Option<Edits>>>,
+    /// The execute bits that a patch or the user set. They apply to a file whenever it is among the edits.
+    executable: Rc<RefCell<BTreeMap<String, bool>>>,
+    /// Set for a port's own tree, which the user may edit.
+    folders: Option<Folders>,
+    run: Rc<RefCell<RunLog>>,
 }
 
 impl Checkout {
@@ -42,12 +59,16 @@ impl Checkout {
             tree: tree.to_owned(),
             patched: private.join("patched"),
             shown: Rc::default(),
+            executable: Rc::default(),
+            folders: None,
+            run: Rc::default(),
         }
     }
 
     /// The same source with another tree, and with `folder` for a patched copy of its own.
     pub fn beside(&self, tree: &Path, folder: &Path) -> Self {
-        Self { patched: folder.join("patched"), ..Self::new(&self.private, tree) }
+        let (executable, run) = (self.executable.clone(), self.run.clone());
+        Self { patched: folder.join("patched"), executable, run, ..Self::new(&self.private, tree) }
     }
 
     pub fn tree(&self) -> &Path {
@@ -75,18 +96,44 @@ impl Checkout {
             return Tree::open(&self.pristine());
         }
         if self.shown.take().as_ref() != Some(edits) {
-            Listing::whole(&self.pristine())?.link_to(patched)?;
-            self.write_edits(patched, edits, true)?;
+            let source = Listing::whole(&self.pristine())?;
+            source.link_to(patched)?;
+            self.write_edits(patched, edits, Some(&source))?;
         }
         self.shown.replace(Some(edits.clone()));
         Tree::open(patched)
     }
 
-    /// Makes the tree the source with these edits. An edited file keeps its time, or automake's
-    /// rules would try to regenerate what depends on it.
+    /// Replaces the tree with the source and these edits.
     pub fn lay_out(&self, edits: &Edits) -> Result<()> {
-        Listing::whole(&self.pristine())?.copy_to(&self.tree)?;
-        self.write_edits(&self.tree, edits, true)
+        let folder = self.patched.with_file_name("next");
+        self.lay_out_keeping(edits, &folder)?;
+        files::remove_tree(&folder)
+    }
+
+    /// As `lay_out`, and `folder` then holds the old tree.
+    pub fn lay_out_keeping(&self, edits: &Edits, folder: &Path) -> Result<()> {
+        let source = Listing::whole(&self.pristine())?;
+        source.copy_to(folder)?;
+        self.write_edits(folder, edits, Some(&source))?;
+        self.run.borrow_mut().edited.extend(edits.keys().cloned());
+        self.swap_tree(folder)
+    }
+
+    /// Exchanges the tree and `folder` in one step, so that a killed run leaves one or the other in place.
+    pub fn swap_tree(&self, folder: &Path) -> Result<()> {
+        self.write_tree(|| {
+            files::create_dir(&self.tree)?;
+            if renameat2(AT_FDCWD, folder, AT_FDCWD, &self.tree, RenameFlags::RENAME_EXCHANGE).is_ok() {
+                return Ok(());
+            }
+            // Some file systems cannot exchange, and the two may lie on different ones.
+            let old = folder.with_added_extension("old");
+            Listing::whole(&self.tree)?.copy_to(&old)?;
+            Listing::whole(folder)?.copy_to(&self.tree)?;
+            files::remove_tree(folder)?;
+            std::fs::rename(&old, folder).context(format_args!("cannot move {}", old.display()))
+        })
     }
 
     /// Takes the built tree from the edits `old` to `new`. What changes is dated now, so that make rebuilds it.
@@ -94,30 +141,96 @@ impl Checkout {
         let pristine = open(&self.pristine())?;
         let paths = old.keys().chain(new.keys()).filter(|path| old.get(*path) != new.get(*path));
         let content = |path: &String| new.get(path).cloned().unwrap_or_else(|| pristine.read(to_path(path)).ok());
-        self.write_edits(&self.tree, &paths.map(|path| (path.clone(), content(path))).collect(), false)
+        let changes = paths.map(|path| (path.clone(), content(path))).collect();
+        self.write_tree(|| self.write_edits(&self.tree, &changes, None))
     }
 
-    fn write_edits(&self, root: &Path, edits: &Edits, keeps_times: bool) -> Result<()> {
+    /// Saves the user's edits first, and records the result as atesor's.
+    fn write_tree(&self, write: impl FnOnce() -> Result<()>) -> Result<()> {
+        let is_building = self.folders.is_none() || self.is_mid_build();
+        if !is_building {
+            self.begin_build()?;
+        }
+        write()?;
+        self.record_tree(is_building)
+    }
+
+    /// In a fresh copy of `source`, all edited files get one time after its newest. Otherwise they are dated now.
+    fn write_edits(&self, root: &Path, edits: &Edits, source: Option<&Listing>) -> Result<()> {
         let (pristine, target) = (open(&self.pristine())?, open(root)?);
+        let later =
+            source.and_then(Listing::newest).map(|newest| UNIX_EPOCH + Duration::from_secs(newest.unsigned_abs() + 1));
         for (path, content) in edits {
             let path = real_path(&pristine, path)?;
             let edit = || {
-                let new = edited(version_of(&pristine, &path)?.as_ref(), content.as_deref());
-                let time =
-                    pristine.metadata(to_path(&path)).and_then(|old| old.modified()).ok().filter(|_| keeps_times);
-                replace(&target, &path, new, time.map(|time| time.into_std()))
+                let new = self.edited_version(&path, version_of(&pristine, &path)?.as_ref(), content.as_deref());
+                let own = pristine.metadata(to_path(&path)).and_then(|old| old.modified()).ok();
+                let own = own.filter(|_| source.is_some() && keeps_time(&path, edits.keys()));
+                replace(&target, &path, new, own.map(|time| time.into_std()).or(later))
             };
             edit().context(format_args!("cannot edit {path} in {}", root.display()))?;
         }
         Ok(())
     }
 
-    /// The edits that a patch in git's form makes to the pristine source.
-    pub fn edits_of(&self, patch: &[u8]) -> Result<Edits> {
-        if patch.is_empty() {
-            return Ok(Edits::new());
+    fn edited_version(&self, path: &str, old: Option<&Version>, content: Option<&[u8]>) -> Option<Version> {
+        let bytes = content?.to_owned();
+        let mode = match old {
+            Some(Version::File { mode, .. }) => *mode,
+            _ if bytes.starts_with(b"#!") => 0o755,
+            _ => 0o644,
+        };
+        let mode = match self.executable.borrow().get(path) {
+            Some(true) if mode & 0o100 == 0 => mode | 0o111,
+            Some(false) => mode & !0o111,
+            _ => mode,
+        };
+        Some(Version::File { mode, bytes })
+    }
+
+    fn set_executable(&self, path: &str, is_executable: bool) {
+        self.executable.borrow_mut().insert(path.to_owned(), is_executable);
+        self.shown.take();
+    }
+
+    /// `edits`, with those of a user's patch on top. `name` is what errors call the patch.
+    pub fn apply(&self, name: &str, patch: &[u8], edits: &Edits) -> Result<Edits> {
+        let (source, mut edits) = (self.show(edits)?, edits.clone());
+        let scratch = tempfile::tempdir_in(&self.private).context("cannot copy the source to patch it")?;
+        let copy = scratch.path().join("source");
+        apply::apply(name, patch, &source, &copy)?;
+        let [before, after] = [source.root(), &copy].map(|root| Snapshot::of(root, &Snapshot::default()));
+        let mut changed = after.changes_since(&before);
+        changed.retain(|path| !regex!(r"(^|/)\.git(/|$)").is_match(path));
+        if changed.is_empty() {
+            return Err(apply::refuse(format!("{name} changes nothing")));
         }
-        apply("the patch", patch, &Tree::open(&self.pristine())?, &Edits::new())
+        let copy = open(&copy)?;
+        for path in changed {
+            let content = match version_of(&copy, &path).context(format_args!("cannot read {path}"))? {
+                Some(Version::Symlink(_)) => {
+                    let message = format!("{name} makes {path} a symlink, which a port's patch cannot hold");
+                    return Err(Error::of_wish(message, "Make it a file, or make the link in the source itself."));
+                }
+                Some(Version::File { mode, bytes }) => {
+                    self.set_executable(&path, mode & 0o100 != 0);
+                    Some(bytes)
+                }
+                None => None,
+            };
+            edits.insert(path, content);
+        }
+        Ok(edits)
+    }
+
+    /// The edits in a patch that `Self::patch` wrote.
+    pub fn edits_of(&self, patch: &[u8]) -> Result<Edits> {
+        let mut edits = Edits::new();
+        for change in patch::read(patch, &Tree::open(&self.pristine())?)? {
+            change.is_executable.into_iter().for_each(|is_executable| self.set_executable(&change.path, is_executable));
+            edits.insert(change.path, change.content);
+        }
+        Ok(edits)
     }
 
     /// The edits as a diff that `patch -p1` applies to the pristine source.
@@ -127,7 +240,8 @@ impl Checkout {
         for (path, content) in edits {
             let path = real_path(&pristine, path)?;
             let old = version_of(&pristine, &path).context(format_args!("cannot read {path}"))?;
-            let diff = patch::diff(&path, old.as_ref(), edited(old.as_ref(), content.as_deref()).as_ref());
+            let diff =
+                patch::diff(&path, old.as_ref(), self.edited_version(&path, old.as_ref(), content.as_deref()).as_ref());
             diffs.insert(path, diff);
         }
         Ok(diffs.into_values().flatten().collect())
@@ -157,16 +271,6 @@ fn version_of(root: &Dir, path: &str) -> io::Result<Option<Version>> {
         }
         Ok(file) => Ok(Some(Version::File { mode: file.mode() & 0o777, bytes: root.read(path)? })),
     }
-}
-
-fn edited(old: Option<&Version>, content: Option<&[u8]>) -> Option<Version> {
-    let bytes = content?.to_owned();
-    let mode = match old {
-        Some(Version::File { mode, .. }) => *mode,
-        _ if bytes.starts_with(b"#!") => 0o755,
-        _ => 0o644,
-    };
-    Some(Version::File { mode, bytes })
 }
 
 /// Unlinks first: the old name may be a hard link to a pristine file, or a symlink that a build made.

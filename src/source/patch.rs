@@ -1,8 +1,11 @@
-//! One file's change as a diff in git's format, which both `patch -p1` and `git apply` read.
+//! Writes and reads a port's patch: a diff in git's format, which both `patch -p1` and `git apply` take.
 
+use diffy::patch_set::{FileMode, FileOperation, ParseOptions, PatchSet};
 use diffy::{DiffOptions, PatchFormatter};
 
-use crate::support::text::to_path;
+use super::tree::{Tree, join};
+use crate::support::text::{of_bytes, to_path};
+use crate::support::{Error, Result};
 
 #[derive(PartialEq)]
 pub enum Version {
@@ -51,6 +54,53 @@ pub fn diff(path: &str, old: Option<&Version>, new: Option<&Version>) -> Vec<u8>
         return format!("diff --git {before} {after}\n{note}index {ids}\n").into_bytes();
     }
     [format!("diff --git {before} {after}\n{note}--- {from}\n+++ {to}\n").into_bytes(), hunks(old, new)].concat()
+}
+
+pub struct FileChange {
+    pub path: String,
+    /// None deletes the file.
+    pub content: Option<Vec<u8>>,
+    /// None leaves the mode as it is.
+    pub is_executable: Option<bool>,
+}
+
+/// What a patch that `diff` wrote does to `source`.
+pub fn read(patch: &[u8], source: &Tree) -> Result<Vec<FileChange>> {
+    let damaged =
+        |why: String| Error::of_wish(format!("the stored patch {why}"), "Port the source again with --force.");
+    let mut changes = Vec::new();
+    if patch.is_empty() {
+        return Ok(changes);
+    }
+    let is_gits = patch.starts_with(b"diff --git ");
+    for file in PatchSet::parse_bytes(patch, if is_gits { ParseOptions::gitdiff() } else { ParseOptions::unidiff() }) {
+        let file = file.map_err(|error| damaged(format!("cannot be read ({error})")))?;
+        let name = match file.operation() {
+            FileOperation::Create(name) | FileOperation::Delete(name) => of_bytes(name),
+            FileOperation::Modify { modified, .. } => of_bytes(modified),
+            FileOperation::Rename { .. } | FileOperation::Copy { .. } => {
+                return Err(damaged("moves a file".to_owned()));
+            }
+        };
+        let path = name.split_once('/').and_then(|(_, path)| join("", path));
+        let path = path.ok_or_else(|| damaged(format!("names {name}, which is outside the source")))?;
+        let old = match file.operation() {
+            FileOperation::Delete(_) => None,
+            FileOperation::Create(_) => Some(Vec::new()),
+            _ => Some(source.read(&path).unwrap_or_default()),
+        };
+        let patched = |old: Vec<u8>| {
+            let new = file.patch().as_text().and_then(|text| diffy::apply_bytes(&old, text).ok());
+            new.ok_or_else(|| damaged(format!("does not apply to {path}")))
+        };
+        let content = old.map(patched).transpose()?;
+        changes.push(FileChange {
+            path,
+            content,
+            is_executable: file.new_mode().map(|it| *it == FileMode::Executable),
+        });
+    }
+    Ok(changes)
 }
 
 fn hunks(old: &[u8], new: &[u8]) -> Vec<u8> {

@@ -100,6 +100,12 @@ pub fn head(text: &str, count: usize) -> &str {
     text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
 }
 
+/// The first ten names, as a list for a message.
+pub fn some_of(names: &[String]) -> String {
+    const MAX: usize = 10;
+    one_line(&names[..names.len().min(MAX)].join(", ")) + if names.len() > MAX { " and more" } else { "" }
+}
+
 /// The items in their order, each once.
 pub fn unique<T: Clone + Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut seen = std::collections::HashSet::new();

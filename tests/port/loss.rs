@@ -4,11 +4,13 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::process::Stdio;
 
 use serde_json::json;
 
 use crate::package;
-use crate::support::{Home, Run};
+use crate::steer::sh;
+use crate::support::{HELLO, Home, Run};
 
 fn tree(run: &Run) -> String {
     run.json()["tree"].as_str().unwrap().to_owned()
@@ -38,6 +40,73 @@ fn edits_in_the_shell_outlive_a_hit_a_forced_port_and_a_replay_and_products_do_n
     fs::write(format!("{}/notes", tree(&replay())), "replayed\n").unwrap();
     let patch = replay().file("edits");
     assert!(patch.contains("+replayed") && patch.matches("diff --git").count() == 1, "{patch}");
+}
+
+#[test]
+fn a_patch_to_the_input_of_a_shipped_file_takes_effect_in_the_build_and_the_recipe() {
+    let home = Home::new();
+    let makefile =
+        "hello: hello.c word.h\n\t$(CC) -o hello hello.c; grep new word.h\nword.h: word.txt\n\tcp word.txt word.h\n";
+    let files = [("word.txt", "old\n"), ("word.h", "old\n"), ("hello.c", HELLO), ("Makefile", makefile)];
+    let source = home.source("hello", &files);
+    let patch = "*** word.txt.orig\n--- word.txt\n***************\n*** 1 ****\n! old\n--- 1 ----\n! new\n";
+    fs::write(home.path().join("word.patch"), patch).unwrap();
+    let run = home.port(&source, &["--patch", "word.patch"]).expect(0);
+    assert_eq!(run.json()["checks"]["replay"], "passed");
+    assert!(!run.stderr.contains("_edits_"), "{}", run.stderr);
+}
+
+#[test]
+fn resume_follows_the_edited_options_and_each_saved_patch_holds_all_rounds() {
+    let home = Home::new();
+    let source = home.source("notes", &[("a", "a\n"), ("b", "b\n"), ("atesor.toml", "env = { OLD = '1' }\n")]);
+    let tree = tree(&home.port(&source, &["--allow-host", "files.example"]).expect(1));
+    let resume = |edit: &str| {
+        sh(&tree, edit);
+        home.atesor(&["resume", "notes", "--json"]).expect(1)
+    };
+    resume("chmod +x a; : > atesor.toml");
+    let patch = resume("test -x a; echo mine > b").file("edits");
+    assert!(["new mode 100755", "-env = ", "+mine"].iter().all(|part| patch.contains(part)), "{patch}");
+    let stored = fs::read(home.path().join("workspace/.cache/notes/resume.json")).unwrap();
+    let stored: serde_json::Value = serde_json::from_slice(&stored).unwrap();
+    assert_eq!(
+        (&stored["steering"]["wishes"]["env"], &stored["allowed_hosts"]),
+        (&json!({}), &json!(["files.example"]))
+    );
+}
+
+#[test]
+fn a_killed_resume_keeps_the_edits_and_an_edit_during_a_build_is_saved() {
+    let home = Home::new();
+    let wait = "touch waiting; until [ -e go ] || [ `uname -m` != riscv64 ]; do sleep 0.1; done";
+    let source = home.source("hello", &[("hello.c", HELLO), ("table", "whole\n"), ("Makefile", "all:\n\tfalse\n")]);
+    let tree = tree(&home.port(&source, &["--skip", "host"]).expect(1));
+    fs::write(format!("{tree}/Makefile"), format!("all:\n\techo half > table; {wait}; $(CC) -o hello hello.c\n"))
+        .unwrap();
+    let start = || {
+        let mut resume = home.command(&["resume", "hello", "--json", "--skip", "host,same,replay"]);
+        let mut child = resume.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        while !Path::new(&tree).join("waiting").exists() {
+            assert!(child.try_wait().unwrap().is_none(), "{}", Run::from(child.wait_with_output().unwrap()).stderr);
+            std::thread::sleep(std::time::Duration::from_millis(50));
+        }
+        child
+    };
+    let mut killed = start();
+    killed.kill().and_then(|()| killed.wait()).unwrap();
+    sh(&tree, "rm waiting");
+
+    let running = start();
+    sh(&tree, "echo '/* mine */' >> hello.c; touch go");
+    let run = Run::from(running.wait_with_output().unwrap());
+    assert!(run.stderr.contains("table changed since the last run was killed"), "{}", run.stderr);
+    assert!(
+        run.stderr.contains("You changed no file") && run.stderr.contains("hello.c changed while"),
+        "{}",
+        run.stderr
+    );
+    assert!(sh(home.path().to_str().unwrap(), "cat workspace/output/*_edits_*.patch").contains("+/* mine */"));
 }
 
 #[test]

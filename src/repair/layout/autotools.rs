@@ -2,10 +2,11 @@
 
 use super::table::TABLE;
 use crate::backend::systems::autotools::{LENIENT_PROBES, NAME, bootstrap_script, configure_input, regeneration_needs};
+use crate::distro::Catalog;
 use crate::repair::scene::holds;
 use crate::repair::{Repair, Scene};
-use crate::source::{inside, split};
-use crate::state::{Chore, Generator, Need, Phase, Stage, add_new};
+use crate::source::{Tree, inside, split, unapplied_input};
+use crate::state::{Chore, Generator, Need, Phase, Setup, Stage, add_new};
 use crate::support::text::regex;
 use crate::support::unique;
 
@@ -19,7 +20,9 @@ fn rebuild_rules_fired(scene: &Scene) -> bool {
 pub fn keep_generated_files(scene: &Scene) -> Option<Repair> {
     let reason =
         "Mark the shipped Autotools files as current, so that make does not rebuild them with tools of another age.";
-    let applies = rebuild_rules_fired(scene) && scene.source.is_file(&inside(&scene.setup.dir, "configure"));
+    let applies = rebuild_rules_fired(scene)
+        && scene.source.is_file(&inside(&scene.setup.dir, "configure"))
+        && unapplied_input(scene.source, &scene.setup.edits).is_none();
     applies.then(|| Repair::of_chores("automake-timestamps", reason, scene.setup, [Chore::KeepGeneratedFiles]))?
 }
 
@@ -114,19 +117,33 @@ pub fn use_bootstrap_script(scene: &Scene) -> Option<Repair> {
     applies.then(|| generate_with(scene, script?.0, "Generate the Autotools files with the package's own script."))?
 }
 
+/// make cannot be left to do it: maintainer mode turns its rules off, and many makefiles have none.
+pub fn regenerate_edited(source: &Tree, setup: &Setup, catalog: &dyn Catalog) -> Option<Repair> {
+    let is_as_shipped = setup.system == NAME && setup.generator.is_none() && setup.own_steps.is_none();
+    let input = unapplied_input(source, &setup.edits).filter(|_| is_as_shipped)?;
+    let reason = format!("Generate the Autotools files again with autoreconf, since {input} is edited.");
+    regeneration(source, setup, catalog, Generator::Standard, &reason)
+}
+
 fn generate_with(scene: &Scene, generator: Generator, reason: &str) -> Option<Repair> {
-    let dir = &scene.setup.dir;
-    if !scene.uses(NAME)
-        || scene.setup.generator.as_ref() == Some(&generator)
-        || configure_input(scene.source, dir).is_empty()
-    {
+    scene.uses(NAME).then(|| regeneration(scene.source, scene.setup, scene.catalog, generator, reason))?
+}
+
+fn regeneration(
+    source: &Tree,
+    old: &Setup,
+    catalog: &dyn Catalog,
+    generator: Generator,
+    reason: &str,
+) -> Option<Repair> {
+    if old.generator.as_ref() == Some(&generator) || configure_input(source, &old.dir).is_empty() {
         return None;
     }
-    let repair = Repair::of_setup("regenerate-autotools", reason, scene.setup, |setup| {
+    let repair = Repair::of_setup("regenerate-autotools", reason, old, |setup| {
         setup.generator = Some(generator);
         setup.chores.retain(|chore| *chore != Chore::KeepGeneratedFiles);
     })?;
-    let needs = regeneration_needs(scene.source, dir).into_iter().filter(|need| !scene.catalog.is_met(need));
-    let packages = unique(needs.filter_map(|need| scene.catalog.providers(&need).into_iter().next()));
+    let needs = regeneration_needs(source, &old.dir).into_iter().filter(|need| !catalog.is_met(need));
+    let packages = unique(needs.filter_map(|need| catalog.providers(&need).into_iter().next()));
     Some(Repair { packages, ..repair })
 }

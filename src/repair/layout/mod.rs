@@ -9,6 +9,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+pub use autotools::regenerate_edited;
 pub use config_scripts::precaution;
 
 use super::remedy::{consult, portable};

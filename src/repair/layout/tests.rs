@@ -30,6 +30,19 @@ fn stale_config_scripts_are_replaced_in_every_folder() {
 }
 
 #[test]
+fn an_edited_input_of_autotools_is_regenerated_and_never_marked_as_current() {
+    use crate::backend::fixture::{Distribution, tree};
+    let (_folder, source) = tree(RELEASE);
+    let edits = [("configure.ac".to_owned(), Some(Vec::new()))].into();
+    let edited = Setup { edits, entry: "configure".to_owned(), ..Setup::new("autotools", "") };
+    let repair = super::regenerate_edited(&source, &edited, &Distribution("")).unwrap();
+    assert_eq!(commands(&repair)[0], "autoreconf -fi");
+    let failure = (Stage::Step(Phase::Build), 2, "aclocal-1.15: command not found");
+    let marks = |scene: &Scene| Vec::from_iter(super::autotools::keep_generated_files(scene).map(Remedy::from));
+    assert_eq!(stand_in::show([&source; 2], &edited, failure, "", marks), []);
+}
+
+#[test]
 fn only_absent_helpers_are_copied_in() {
     let repair = &repairs(Phase::Configure, RELEASE, "configure: error: cannot run /bin/bash aux/config.sub")[0];
     assert_eq!(commands(repair)[0], "install -D -T /usr/share/misc/config.sub ./aux/config.sub");

@@ -1,16 +1,18 @@
 //! Tells atesor's trees from the user's folders that lie where one would, and removes only the former.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Checkout;
-use super::user_edits::NOTE;
+use super::record::RECORD;
 use crate::config::Folders;
+use crate::support::text::to_path;
 use crate::support::{Error, ErrorCategory, Result, files};
 
 impl Checkout {
     pub fn of(folders: &Folders, name: &str) -> Self {
-        Self::new(&folders.private(name), &folders.tree(name))
+        Self { folders: Some(folders.clone()), ..Self::new(&folders.private(name), &folders.tree(name)) }
     }
 
     pub(super) fn name(&self) -> String {
@@ -38,16 +40,19 @@ impl Checkout {
     /// The tree is atesor's if its private folder is, and the user has not put another in its place.
     fn made(&self, folder: &Path, pristine: &Path) -> bool {
         let is_copy = || {
-            let noted = self.noted().unwrap_or_default();
-            let names = fs::read_dir(pristine).into_iter().flatten().flatten().map(|entry| entry.file_name());
-            let mut untouched = names
-                .filter(|name| name != ".git" && !noted.keys().any(|path| Path::new(path).starts_with(name)))
-                .peekable();
-            untouched.peek().is_none() || untouched.any(|name| folder.join(name).symlink_metadata().is_ok())
+            let recorded = self.stored().unwrap_or_default().files.0.into_keys();
+            let mut names = BTreeSet::from_iter(recorded.filter_map(|path| Some(to_path(path.split('/').next()?))));
+            if names.is_empty() {
+                names.extend(
+                    fs::read_dir(pristine).into_iter().flatten().flatten().map(|entry| entry.file_name().into()),
+                );
+            }
+            names.remove(Path::new(".git"));
+            names.is_empty() || names.iter().any(|name| folder.join(name).symlink_metadata().is_ok())
         };
-        (self.private.join(NOTE).is_file() || pristine.is_dir())
+        (self.private.join(RECORD).is_file() || pristine.is_dir())
             && folder.symlink_metadata().is_ok_and(|folder| folder.is_dir())
-            && (folder == self.private || is_copy() || self.is_mid_run())
+            && (folder == self.private || is_copy() || self.is_mid_build())
     }
 
     pub fn refuse_if_in_the_way(&self, folders: &Folders) -> Result<()> {
@@ -77,12 +82,12 @@ impl Checkout {
         let mut removed = Vec::from_iter(own_tree.filter(|it| tree && it.exists()));
         removed.extend(own_private.filter(|_| private));
         if has_tree && tree {
-            self.begin_run()?;
+            self.record_tree(true)?;
         }
         removed.iter().try_for_each(|folder| files::remove_tree(folder))?;
         if has_tree && private != tree {
-            // The note is what marks the tree as atesor's.
-            self.end_run()?;
+            // The record is what marks the tree as atesor's.
+            self.record_tree(false)?;
         }
         Ok((removed, edits))
     }
