@@ -2,7 +2,7 @@
 
 use super::builder::failed;
 use super::route::{Outcome, Report};
-use super::run::Run;
+use super::run::{Run, flavor};
 use super::{chain, fixer, model};
 use crate::check::{self, Subject};
 use crate::search;
@@ -22,7 +22,9 @@ pub async fn run(state: &mut AgentState, run: &mut Run<'_>) -> Result<Report> {
         if is_by_model { check::verdict(manifest, &run.package, &setup.expected, log) } else { Default::default() };
     if !model::refuse_false_port(&mut evidence, trials, run).await? {
         let twin_setups = search::twin_setups(trials, index, std::env::consts::ARCH);
-        let subject = Subject { setup, manifest, log, twin_setups, is_by_model };
+        let ancestry = search::ancestry(trials, index).map(|index| &trials[index]).collect();
+        let (flavor, is_emulated) = (flavor(state), state.builder.emulated);
+        let subject = Subject { setup, manifest, log, twin_setups, ancestry, flavor, is_emulated };
         chain::provide_for_twin(&setup.packages, run).await;
         let (examiner, site, workshop) = run.examination()?;
         evidence = examiner.run(&subject, (site, workshop), settings, &mut state.seconds).await?;

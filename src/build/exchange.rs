@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
+use super::shell;
 use super::site::Site;
 use crate::sandbox::{Command, Output};
 use crate::state::Setup;
@@ -15,6 +16,18 @@ impl Site {
     pub fn exchange_folder(&self) -> Result<TempDir> {
         files::create_dir(&self.exports())?;
         tempfile::tempdir_in(self.exports()).context(format_args!("cannot write in {}", self.exports().display()))
+    }
+
+    /// As `try_out`, with the folders of `run_with_files`.
+    pub async fn try_out_with_files(
+        &mut self,
+        setup: &Setup,
+        command: &str,
+        limit: Duration,
+        folder: &Path,
+    ) -> Result<Output> {
+        let script = shell::script(&crate::backend::plan(setup), setup.tune.as_ref(), command);
+        self.run_with_files(setup, script, limit, folder).await
     }
 
     /// As `run_and_forget`. The command sees `import` in `folder` as `/import`, and `/export` arrives beside it.

@@ -1,10 +1,11 @@
-//! Judges a build: the verdict first, then `complete`, `runs`, `tests` and `same`.
+//! Judges a build: the verdict first, then `complete`, `runs`, `tests`, `same` and `reached`.
 
-use std::cell::RefCell;
 use std::time::Instant;
 
 use super::behaviour::{self, Behaviour, Yardstick};
 use super::finding::Finding;
+use super::meter::{self, Meter};
+use super::reached::Changed;
 use super::seen::Seen;
 use super::twin::{self, Twin};
 use super::verdict::verdict;
@@ -12,12 +13,13 @@ use super::{complete, hidden};
 use crate::build::{Site, Workshop, stated};
 use crate::config::{CheckName, Settings};
 use crate::evidence::Delivery;
-use crate::evidence::coverage::Map;
+use crate::evidence::coverage::{self, Change};
 use crate::evidence::{Difference, Request, Study};
-use crate::sandbox::Output;
+use crate::sandbox::{Flavor, Output};
 use crate::source::Tree;
 use crate::state::{
-    Cause, Check, CheckStatus, Evidence, Failure, Input, Manifest, Need, Seconds, Setup, Stage, VerdictStatus, add_new,
+    Cause, Check, CheckStatus, Evidence, Failure, Input, Manifest, Need, Seconds, Setup, Stage, Trial, VerdictStatus,
+    add_new,
 };
 use crate::support::text::regex;
 use crate::support::{ErrorCategory, Result};
@@ -29,7 +31,11 @@ pub struct Subject<'a> {
     pub log: &'a str,
     /// The set-ups to build its twin with, best first.
     pub twin_setups: Vec<Setup>,
-    pub is_by_model: bool,
+    /// Its own trial, and those that led to it.
+    pub ancestry: Vec<&'a Trial>,
+    pub flavor: Flavor,
+    /// Whether QEMU runs its programs, which alone can tell what code they reach.
+    pub is_emulated: bool,
 }
 
 /// Runs the checks for one port, and keeps its twin from one build to the next.
@@ -60,6 +66,8 @@ impl Examiner {
         let (pristine, machine) = (Tree::open(&workshop.checkout.pristine())?, &twin::machine());
         let has_use = [CheckName::Complete, CheckName::Runs, CheckName::Tests, CheckName::Same];
         let has_use = has_use.iter().any(|name| settings.wants(*name));
+        let changes = coverage::changes(&subject.ancestry, |edits| workshop.checkout.show(edits))?;
+        let mut meter = subject.is_emulated.then(|| Meter::new(site, setup, &delivery)).transpose()?;
         let mut aside = workshop.clone();
         aside.terms.log = workshop.terms.log.held_back();
         let early_twin = async {
@@ -73,7 +81,7 @@ impl Examiner {
                 let _ = twin.explored(settings.effort).await;
             }
         };
-        let (seen, ()) = tokio::join!(Seen::at(site, setup, delivery, settings), early_twin);
+        let (seen, ()) = tokio::join!(Seen::at(site, setup, delivery, settings, meter.as_mut()), early_twin);
         aside.terms.log.release();
         let seen = seen?;
         if seen.is_tested_library(setup) {
@@ -88,11 +96,14 @@ impl Examiner {
             site.failure(setup, Stage::MissingArtifacts, "", &Output { log: (*log).to_owned(), ..Output::default() })?;
 
         let (suspects, previous) = (&self.suspects.clone(), self.previous.take());
-        let map = &RefCell::new(Map::of(&seen.delivery.manifest, &seen.delivery.primary, &source));
+        let map = meter.as_ref().map(|meter| &meter.map);
+        let is_in_changes = map.map(|map| map.borrow().is_in(&changes));
+        let is_in_changed_code = &|reached: &_| is_in_changes.as_ref().is_some_and(|is_in| is_in(reached));
         let request = behaviour::request(setup, settings).map(|plain| Request {
             suspects,
             previous: previous.as_ref(),
-            map: Some(map),
+            map,
+            is_in_changed_code,
             ..plain
         });
         let twin = if evidence.failure.is_some() || !has_use {
@@ -106,15 +117,16 @@ impl Examiner {
         evidence.features_off = hidden::features_off((&seen.delivery, site.tree()), twins_build)?;
         let (errors, off) = (&passed_build.causes, &evidence.features_off);
         let complete = complete::judge(&seen.delivery, twins_delivery, setup, errors, stand_in, off, machine);
-        let Behaviour { runs, tests, mut same, study, summary } =
+        let Behaviour { runs, tests, same, study, mut summary } =
             behaviour::compare(&seen, (site, setup), Yardstick { twin, name: machine }, hidden, request.as_ref())
                 .await?;
         add_new(&mut self.suspects, study.differences.iter().map(|(case, _)| case.input.clone()));
-        if subject.is_by_model && tests.compared + same.compared == 0 && !same.check.went_wrong() {
-            same.check = Check::new(
-                CheckStatus::Failed,
-                "a model changed it, and neither a test nor a program's answer shows that it works",
-            );
+        let compared = tests.compared + same.compared;
+        // A study that was taken over from the build before has no trace.
+        if let Some(meter) = meter.as_mut().filter(|_| study.differences.is_empty() || previous.is_none()) {
+            meter.reached.merge(&study.reached);
+            evidence.coverage = meter.share();
+            summary.extend(evidence.coverage.map(|share| format!("; {:.0}% of its functions ran", share * 100.0)));
         }
         evidence.lack = seen.tests.as_ref().ok().map(|run| lack(run.output(), site, setup)).transpose()?.flatten();
         evidence.tests = seen.tests.map(|run| run.record()).unwrap_or_default();
@@ -133,6 +145,16 @@ impl Examiner {
             };
             evidence.leads = hidden::leads(failure, outputs, &pristine, &site.terms.name);
         }
+        let reached = if evidence.failure.is_some() {
+            Check::new(CheckStatus::Skipped, "another check failed first")
+        } else if !settings.wants(CheckName::Tests) && !settings.wants(CheckName::Same) {
+            Check::new(CheckStatus::Skipped, "it needs `tests` or `same`, which --skip turned off")
+        } else {
+            let changed = changed(&changes, meter.as_ref(), &study, subject, workshop, settings).await?;
+            evidence.unreached = changed.unreached();
+            changed.judge(coverage::editor(&subject.ancestry).as_ref(), compared, meter.is_some())
+        };
+        evidence.checks.set(CheckName::Reached, reached, settings);
         let is_final = [CheckName::Runs, CheckName::Same].iter().all(|name| settings.decides(*name));
         self.previous = Some(study).filter(|_| is_final);
         findings.into_iter().for_each(|(name, finding)| evidence.checks.set(name, finding.check, settings));
@@ -160,6 +182,23 @@ impl Examiner {
         };
         self.twin.insert(twin).1.as_mut().map_err(|why| why.clone())
     }
+}
+
+/// Which of the changes ran.
+async fn changed<'a>(
+    changes: &'a [Change],
+    meter: Option<&Meter>,
+    study: &Study,
+    subject: &Subject<'_>,
+    workshop: &Workshop,
+    settings: &Settings,
+) -> Result<Changed<'a>> {
+    let Some(meter) = meter else { return Ok(Changed::unmeasured(changes)) };
+    let mut changed = Changed::of(changes, &meter.map.borrow(), &meter.reached);
+    if changed.needs_debug_build() && settings.wants(CheckName::Reached) {
+        meter::settle(&mut changed, study, (workshop, subject.flavor), subject.setup, settings).await?;
+    }
+    Ok(changed)
 }
 
 /// What failing tests say is not installed. Tools that trace a process do not work under QEMU.

@@ -35,7 +35,7 @@ impl Examiner {
             Ok(patched) => patched,
             Err(why) => return Ok(Check::new(CheckStatus::Failed, format!("the patch breaks the build: {why}"))),
         };
-        let seen = Seen::at(&mut site, &setup, delivery, settings).await?;
+        let seen = Seen::at(&mut site, &setup, delivery, settings, None).await?;
         // The same bytes can differ only by chance, unless the patch touches what they read.
         let is_compiled =
             regex!(r"(?i)(makefile\w*|CMakeLists\.txt|meson\.build|\.(c|cc|cpp|cxx|h|hh|hpp|s|go|rs|mk|cmake))$");

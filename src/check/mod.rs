@@ -7,6 +7,8 @@ mod finding;
 mod hidden;
 mod host;
 pub mod installed;
+mod meter;
+mod reached;
 pub mod replay;
 mod runs;
 mod same;

@@ -1,5 +1,6 @@
 //! What a build delivers, and how its tests ran, before the twin is asked.
 
+use super::meter::Meter;
 use super::suite::{self, Hook, NoTests, TestRun};
 use crate::build::Site;
 use crate::config::Settings;
@@ -14,8 +15,18 @@ pub struct Seen {
 }
 
 impl Seen {
-    pub async fn at(site: &mut Site, setup: &Setup, delivery: Delivery, settings: &Settings) -> Result<Self> {
-        let tests = suite::first_run(site, setup, settings, &Hook::default()).await?;
+    /// With a `meter`, the tests are traced.
+    pub async fn at(
+        site: &mut Site,
+        setup: &Setup,
+        delivery: Delivery,
+        settings: &Settings,
+        meter: Option<&mut Meter>,
+    ) -> Result<Self> {
+        let tests = match meter {
+            Some(meter) => meter.test(site, setup, settings).await?,
+            None => suite::first_run(site, setup, settings, &Hook::default()).await?,
+        };
         Ok(Self { delivery, tests })
     }
 

@@ -191,6 +191,7 @@ pub enum CheckName {
     Runs,
     Tests,
     Same,
+    Reached,
     Replay,
     Host,
 }

@@ -133,17 +133,19 @@ pub struct Checks {
     pub runs: Check,
     pub tests: Check,
     pub same: Check,
+    pub reached: Check,
     pub replay: Check,
     pub host: Check,
 }
 
 impl Checks {
-    pub fn all(&self) -> [(CheckName, &Check); 6] {
+    pub fn all(&self) -> [(CheckName, &Check); 7] {
         [
             (CheckName::Complete, &self.complete),
             (CheckName::Runs, &self.runs),
             (CheckName::Tests, &self.tests),
             (CheckName::Same, &self.same),
+            (CheckName::Reached, &self.reached),
             (CheckName::Replay, &self.replay),
             (CheckName::Host, &self.host),
         ]
@@ -158,6 +160,7 @@ impl Checks {
             CheckName::Runs => &mut self.runs,
             CheckName::Tests => &mut self.tests,
             CheckName::Same => &mut self.same,
+            CheckName::Reached => &mut self.reached,
             CheckName::Replay => &mut self.replay,
             CheckName::Host => &mut self.host,
         } = Check { advisory: !settings.decides(name), ..result };

@@ -27,9 +27,6 @@ pub struct TestRun {
     pub(super) tested: Tested,
     pub(super) limits: Limits,
     is_idle: bool,
-    /// What the hook printed after the tests.
-    #[allow(dead_code)]
-    pub hook_output: String,
 }
 
 /// Why no test ran.
@@ -67,13 +64,13 @@ pub async fn first_run(
         && [autotools::NAME, cmake::NAME].contains(&&*setup.system)
         && setup.steering.wishes.test.is_none();
     let before = [if in_parallel { IN_PARALLEL } else { "" }, &hook.before].concat();
-    let (mut tested, hook_output) = run(site, setup, &plan, limits, &Hook { before, ..hook.clone() }).await?;
+    let mut tested = run(site, setup, &plan, limits, &Hook { before, ..hook.clone() }).await?.0;
     // Tests may share files or ports, so a failure counts only if it comes when they take turns.
     if in_parallel && !tested.output.timed_out && tested.outcomes.has_failure() {
         tested = run(site, setup, &plan, limits, &Hook::default()).await?.0;
     }
     let is_idle = is_idle(site, setup, &plan, &tested, limits).await?;
-    Ok(Ok(TestRun { plan, tested, limits, is_idle, hook_output }))
+    Ok(Ok(TestRun { plan, tested, limits, is_idle }))
 }
 
 impl TestRun {
@@ -84,6 +81,10 @@ impl TestRun {
     /// Whether tests ran, and none failed.
     pub fn is_flawless(&self) -> bool {
         self.judge(&Others::default(), "").0.check.status == CheckStatus::Passed
+    }
+
+    pub fn has_passes(&self) -> bool {
+        self.judge(&Others::default(), "").1.passed > 0
     }
 
     pub(super) fn judge(&self, others: &Others, twin: &str) -> (Finding, Counts) {

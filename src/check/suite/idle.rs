@@ -29,6 +29,7 @@ pub async fn is_idle(site: &mut Site, setup: &Setup, plan: &TestPlan, first: &Te
     let hook = Hook {
         before: format!("top={}\n{TRIPWIRES}set_tripwires", quote(site.sandbox.mount())),
         after: "report_tripwires".to_owned(),
+        export: None,
     };
     site.terms.log.heading("The next run has none of the package's programs, to see whether the tests use them");
     let plan = TestPlan { compile: String::new(), ..plan.clone() };

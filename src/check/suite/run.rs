@@ -1,6 +1,7 @@
 //! Compiles a test suite and runs it once. Only running it counts against the time limit.
 
 use std::io::Read;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use base64::Engine;
@@ -28,6 +29,8 @@ pub struct Hook {
     pub before: String,
     /// It runs whether the tests pass, fail or time out.
     pub after: String,
+    /// What the two write to `/export` arrives in `export` in this folder.
+    pub export: Option<PathBuf>,
 }
 
 impl Hook {
@@ -82,12 +85,16 @@ pub async fn run(
     hook: &Hook,
 ) -> Result<(Tested, String)> {
     site.terms.log.heading(&format!("tests: {}", plan.suite.command));
-    let mut output = site.try_out(setup, &script(plan, limits.tests, hook), limits.total).await?;
+    let script = script(plan, limits.tests, hook);
+    let mut output = match &hook.export {
+        Some(folder) => site.try_out_with_files(setup, &script, limits.total, folder).await?,
+        None => site.try_out(setup, &script, limits.total).await?,
+    };
     output.timed_out |= limits.explains_kill(&output);
     Ok(Tested::read(output, plan, limits.tests))
 }
 
-pub(super) fn script(plan: &TestPlan, limit: Duration, Hook { before, after }: &Hook) -> String {
+pub(super) fn script(plan: &TestPlan, limit: Duration, Hook { before, after, .. }: &Hook) -> String {
     let (preparation, compile) = (&plan.suite.preparation, &plan.compile);
     let (command, show, print) = match &plan.records {
         Some(records) => (&records.command, &*records.show, &*records.print),

@@ -140,7 +140,7 @@ fn the_limit_stops_the_tests_but_not_their_compiling_and_the_hook_still_runs() {
         records: None,
         given: None,
     };
-    let hook = Hook { before: "export FROM_HOOK=hooked".to_owned(), after: "printf after".to_owned() };
+    let hook = Hook { before: "export FROM_HOOK=hooked".to_owned(), after: "printf after".to_owned(), export: None };
     let (tested, after) = run_here(&plan, Duration::from_secs(2), &hook);
     assert_eq!((tested.output.timed_out, tested.outcomes.passed(), &*after), (true, 2, "after"));
     assert!(!tested.outcomes.has_failure());

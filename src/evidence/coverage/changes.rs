@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
-use super::definitions::{Definition, Kind, SourceFile};
+use super::definitions::{Definition, Kind, SourceFile, is_header};
 use super::own::is_test;
+use super::symbols::{Symbol, Symbols};
 use crate::repair::{Target, is_source};
-use crate::source::Tree;
+use crate::source::{Tree, split};
 use crate::state::{BY_HAND, Edits, Fix, Trial, USERS_PATCH};
 use crate::support::Result;
 use crate::support::text::regex;
@@ -104,6 +105,12 @@ pub fn changes(ancestry: &[&Trial], show: impl Fn(&Edits) -> Result<Tree>) -> Re
     Ok(changes)
 }
 
+/// The model or person who changed the port in a way that the twin does not share, if any.
+pub fn editor(ancestry: &[&Trial]) -> Option<Author> {
+    let fixes = ancestry.iter().flat_map(|trial| &trial.fixes).filter(|fix| fix.rule != USERS_PATCH);
+    fixes.filter_map(author).filter(|author| !matches!(author, Author::Rule(_))).min()
+}
+
 fn author(fix: &Fix) -> Option<Author> {
     match &*fix.rule {
         _ if fix.is_by_model() => Some(Author::Model),
@@ -132,6 +139,17 @@ impl Change {
 }
 
 impl Place {
+    pub fn is_in_c_file(&self) -> bool {
+        self.kind == Kind::Function && !is_header(&self.file)
+    }
+
+    /// The symbols of its name that may come from its file.
+    pub fn symbols<'a>(&'a self, symbols: &'a Symbols) -> impl Iterator<Item = &'a Symbol> {
+        let file = split(&self.file).1;
+        let is_from_file = move |it: &Symbol| it.file.as_ref().map_or(symbols.files.contains(file), |own| own == file);
+        symbols.functions.iter().filter(move |it| it.name == self.name && (!self.is_in_c_file() || is_from_file(it)))
+    }
+
     fn of(file: &SourceFile, definition: &Definition) -> Self {
         Self {
             name: definition.name.clone(),

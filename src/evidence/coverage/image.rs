@@ -1,6 +1,6 @@
 //! `Image`: the code of one program or shared library, with its functions and lines.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use goblin::elf::program_header::PT_LOAD;
 use goblin::elf::{Elf, header};
@@ -22,7 +22,7 @@ pub struct Image {
     /// The length of all segments, which a dynamic loader maps at once.
     span: u64,
     pub symbols: Symbols,
-    /// Only those of the source tree.
+    /// Only those of the source tree, by file and number.
     pub lines: Vec<Line>,
     /// For Go, the functions of the runtime and of other modules, in order.
     foreign_go: Option<Vec<Range<u64>>>,
@@ -53,6 +53,7 @@ impl Image {
         let is_new = |line: &Line| foreign_go.is_none() || !line.file.ends_with(".go") && !line.file.ends_with(".s");
         lines.extend(dwarf::lines(|name| Some(section(name)?.1), paths).into_iter().filter(is_new));
         lines.retain(|line| (address..code_end).contains(&line.address));
+        lines.sort_unstable_by(|a, b| (&a.file, a.number).cmp(&(&b.file, b.number)));
         if let Some((at, table)) = section(".eh_frame_hdr").filter(|_| elf.syms.is_empty() && foreign_go.is_none()) {
             symbols.add_nameless(table, at, code_end);
         }
@@ -61,6 +62,11 @@ impl Image {
             symbols.functions.retain(|Symbol { name, .. }| !name.contains('/') && name != "main" && name != "runtime");
         }
         Some(Self { code, address, file_offset, span, symbols, lines, foreign_go })
+    }
+
+    pub fn lines_of(&self, file: &str, numbers: &RangeInclusive<usize>) -> &[Line] {
+        let rest = &self.lines[self.lines.partition_point(|it| (&*it.file, it.number) < (file, *numbers.start()))..];
+        &rest[..rest.partition_point(|it| (&*it.file, it.number) <= (file, *numbers.end()))]
     }
 
     pub fn is_go(&self) -> bool {

@@ -148,7 +148,7 @@ impl Map {
         } else {
             (0, 0)
         };
-        (all > 0).then(|| ran as f64 / all as f64)
+        (all > 0).then(|| (ran as f64 / all as f64 * 1e4).round() / 1e4)
     }
 
     /// The own Go functions, as file and first line, with code at an address that `counts`.
@@ -174,38 +174,45 @@ impl Map {
         statuses.max().unwrap_or(Status::NotBuilt)
     }
 
-    fn status_of(&self, place: &Place, reached: &Reached, has_debug_info: bool) -> Status {
-        let file_name = split(&place.file).1;
-        let is_c_file = place.kind == Kind::Function && !is_header(&place.file);
-        let is_name_enough = !is_c_file || self.paths.has_unique_name(&place.file);
-        let is_its_symbol = |symbols: &Symbols, symbol: &Symbol| {
-            let is_from_file = || symbol.file.as_ref().map_or(symbols.files.contains(file_name), |it| it == file_name);
-            symbol.name == place.name && (!is_c_file || is_from_file())
-        };
-        let (mut is_built, mut has_lines, mut may_be_hidden) = (false, false, false);
+    /// A test of whether a run reached any of the changes, in the files that the map has now.
+    pub fn is_in(&self, changes: &[Change]) -> impl Fn(&Reached) -> bool + use<> {
+        let code = Vec::from_iter(changes.iter().flat_map(|it| &it.places).flat_map(|place| self.code_of(place)));
+        move |reached| code.iter().any(|(image, addresses)| reached.touches(*image, addresses.clone()))
+    }
+
+    /// The addresses in each image that are known to be this place's.
+    fn code_of(&self, place: &Place) -> Vec<(usize, RangeInclusive<u64>)> {
+        let is_name_enough = !place.is_in_c_file() || self.paths.has_unique_name(&place.file);
+        let mut code = Vec::new();
         for (index, image) in self.images.iter().enumerate() {
-            let mut lines = image.lines.iter().filter(|line| *line.file == place.file).peekable();
-            let knows_file = lines.peek().is_some();
-            for line in lines.filter(|line| place.lines.contains(&line.number)) {
-                if reached.touches(index, line.address..=line.address) {
-                    return Status::Ran;
-                }
-                is_built = true;
-            }
-            for symbol in image.symbols.functions.iter().filter(|symbol| is_its_symbol(&image.symbols, symbol)) {
-                if is_name_enough && reached.has(index, symbol) {
-                    return Status::Ran;
-                }
-                is_built |= is_name_enough;
-            }
-            has_lines |= knows_file || image.is_go() && place.file.ends_with(".go");
-            may_be_hidden |= image.lines.is_empty() && !image.is_go() && reached.touches(index, 0..=u64::MAX);
+            let lines = image.lines_of(&place.file, &place.lines);
+            code.extend(lines.iter().map(|line| (index, line.address..=line.address)));
+            let symbols = place.symbols(&image.symbols).filter(|symbol| is_name_enough && !symbol.code.is_empty());
+            code.extend(symbols.map(|symbol| (index, symbol.code.start..=symbol.code.end - 1)));
         }
-        let is_archived = |object: &Symbols| object.functions.iter().any(|symbol| is_its_symbol(object, symbol));
-        if !has_debug_info && (may_be_hidden || !has_lines && !self.images.is_empty()) {
+        code
+    }
+
+    fn status_of(&self, place: &Place, reached: &Reached, has_debug_info: bool) -> Status {
+        let code = self.code_of(place);
+        let is_built = !code.is_empty() || self.objects.iter().any(|object| place.symbols(object).next().is_some());
+        // Assembly is never inlined, so its symbol tells all.
+        let is_routine = place.kind == Kind::Assembly && is_built;
+        let knows_file = |image: &Image| {
+            !image.lines_of(&place.file, &(0..=usize::MAX)).is_empty() || image.is_go() && place.file.ends_with(".go")
+        };
+        let may_hide_it = |(index, image): (usize, &Image)| {
+            let is_opaque = image.lines.is_empty() && (!is_routine || image.symbols.files.is_empty());
+            is_opaque && !image.is_go() && reached.touches(index, 0..=u64::MAX)
+        };
+        let is_certain = has_debug_info
+            || !self.images.iter().enumerate().any(may_hide_it)
+                && (is_routine || self.images.is_empty() || self.images.iter().any(knows_file));
+        if code.into_iter().any(|(image, addresses)| reached.touches(image, addresses)) {
+            Status::Ran
+        } else if !is_certain {
             Status::Unknown
-        } else if is_built || self.objects.iter().any(is_archived) || place.is_unconditional && self.offers(&place.file)
-        {
+        } else if is_built || place.is_unconditional && self.offers(&place.file) {
             Status::NotRun
         } else {
             Status::NotBuilt

@@ -15,7 +15,7 @@ mod symbols;
 #[cfg(test)]
 mod tests;
 
-pub use changes::{Author, Change, changes};
+pub use changes::{Author, Change, changes, editor};
 pub use log::variables;
 pub use map::{Map, Reached, Status};
 pub use suite::TestTrace;

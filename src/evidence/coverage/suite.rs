@@ -2,36 +2,24 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use flate2::read::GzDecoder;
+use tempfile::TempDir;
 
 use super::log::{self, variables};
 use super::map::{Map, Reached};
 use crate::support::text::quote;
-use crate::support::{Result, files};
 
 const SCRIPT: &str = include_str!("../../../data/trace.sh");
 const LOG_FOLDER: &str = "/run/atesor-trace";
 /// Of one batch of logs, unpacked.
 const MAX_BATCH_BYTES: u64 = 1 << 30;
 
-/// The folder that a traced suite exports to. It goes when this does.
-pub struct TestTrace {
-    folder: PathBuf,
-}
+/// The folder that a traced suite exports to.
+pub struct TestTrace(pub TempDir);
 
 impl TestTrace {
-    pub fn new(folder: PathBuf) -> Result<Self> {
-        files::remove_tree(&folder)?;
-        files::create_dir(&folder).map(|()| Self { folder })
-    }
-
-    /// For `Command::export`.
-    pub fn folder(&self) -> &Path {
-        &self.folder
-    }
-
     /// Shell text for before the tests and for after them, in the same shell.
     pub fn scripts(mount: &str) -> (String, String) {
         let (names, exports): (Vec<_>, String) = variables(LOG_FOLDER)
@@ -67,7 +55,7 @@ impl TestTrace {
 
     /// The tests can write to the folder too, so only regular files count.
     fn exported(&self, prefix: &str) -> Vec<PathBuf> {
-        let entries = fs::read_dir(self.folder.join("export")).into_iter().flatten().flatten();
+        let entries = fs::read_dir(self.0.path().join("export")).into_iter().flatten().flatten();
         let files = entries.filter(|entry| {
             entry.file_type().is_ok_and(|kind| kind.is_file())
                 && entry.file_name().to_string_lossy().starts_with(prefix)
@@ -75,11 +63,5 @@ impl TestTrace {
         let mut paths = Vec::from_iter(files.map(|entry| entry.path()));
         paths.sort();
         paths
-    }
-}
-
-impl Drop for TestTrace {
-    fn drop(&mut self) {
-        let _ = files::remove_tree(&self.folder);
     }
 }

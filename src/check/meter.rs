@@ -1,0 +1,96 @@
+//! Measures what ran in one build: its tests and its compared runs.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use super::reached::Changed;
+use super::suite::{self, Hook, NoTests, TestRun};
+use crate::build::{Site, Workshop};
+use crate::config::Settings;
+use crate::evidence::coverage::{Map, Reached, TestTrace};
+use crate::evidence::runner::Terms;
+use crate::evidence::{Delivery, End, Job, Runner, Study};
+use crate::sandbox::Flavor;
+use crate::state::{CompilerFlags, InputSource, Setup};
+use crate::support::Result;
+
+/// For one run of code that may not be optimized.
+const DEBUG_RUN_LIMIT: Duration = Duration::from_secs(60);
+
+pub struct Meter {
+    pub map: RefCell<Map>,
+    pub reached: Reached,
+}
+
+impl Meter {
+    pub fn new(site: &Site, setup: &Setup, build: &Delivery) -> Result<Self> {
+        let map = Map::of(&build.manifest, &build.primary, &site.source(setup)?);
+        Ok(Self { map: RefCell::new(map), reached: Reached::default() })
+    }
+
+    /// The first run of the tests, traced. A suite in which no test passes reaches nothing.
+    pub async fn test(
+        &mut self,
+        site: &mut Site,
+        setup: &Setup,
+        settings: &Settings,
+    ) -> Result<Result<TestRun, NoTests>> {
+        let (trace, (before, after)) = (TestTrace(site.exchange_folder()?), TestTrace::scripts(site.sandbox.mount()));
+        let hook = Hook { before, after, export: Some(trace.0.path().to_owned()) };
+        let tests = suite::first_run(site, setup, settings, &hook).await?;
+        if tests.as_ref().is_ok_and(TestRun::has_passes) {
+            self.reached.merge(&trace.read(self.map.get_mut()));
+        }
+        Ok(tests)
+    }
+
+    pub fn share(&self) -> Option<f64> {
+        self.map.borrow().share(&self.reached)
+    }
+}
+
+/// Builds the port again with debug information, and repeats the compared runs and the tests there. If it does not build, what was
+/// unknown stays so.
+pub async fn settle(
+    changed: &mut Changed<'_>,
+    study: &Study,
+    (workshop, flavor): (&Workshop, Flavor),
+    setup: &Setup,
+    settings: &Settings,
+) -> Result<()> {
+    workshop.terms.progress.step("Building with debug information, to see which changed code ran");
+    let (mut site, setup) = (workshop.scratch_site("debug", flavor).await?, &with_debug_info(setup));
+    site.terms.log.heading("debug build");
+    let Ok(manifest) = site.build(setup).await?.outcome else { return Ok(()) };
+    let build = &Delivery::of(&mut site, setup, manifest).await?;
+    let mut meter = Meter::new(&site, setup, build)?;
+    // Without a twin nothing matches, and the user's commands that passed count.
+    let passed =
+        study.basics.iter().filter(|run| run.input.source == InputSource::User && run.seen.end == End::Exit(0));
+    let runs = Vec::from_iter(study.matching.iter().chain(passed.filter(|_| study.matching.is_empty())));
+    let jobs = Vec::from_iter(runs.iter().map(|run| Job::new(&run.input, DEBUG_RUN_LIMIT)));
+    let terms = Terms { trace: Some(&meter.map), ..Terms::PATIENT };
+    for (run, again) in runs.iter().zip(Runner { site: &mut site, setup, build }.observe(&jobs, terms).await?) {
+        if let Some(again) = again.filter(|again| again.end == run.seen.end) {
+            meter.reached.merge(&again.reached);
+        }
+    }
+    let mut by_runs = changed.clone();
+    by_runs.settle(meter.map.get_mut(), &meter.reached);
+    if !by_runs.has_all_run() {
+        let _ = meter.test(&mut site, setup, settings).await?;
+    }
+    changed.settle(meter.map.get_mut(), &meter.reached);
+    Ok(())
+}
+
+/// The same build with line tables and symbols. Rust inlines code without a trace of its lines, unless it is not optimized.
+fn with_debug_info(setup: &Setup) -> Setup {
+    let mut setup = setup.clone();
+    ["-g", CompilerFlags::KEEP_SYMBOLS].into_iter().for_each(|flag| setup.flags.add_for_both(flag));
+    let cargo = [("DEBUG", "line-tables-only"), ("OPT_LEVEL", "0"), ("LTO", "off"), ("STRIP", "none")];
+    setup.env.extend(cargo.map(|(key, value)| (format!("CARGO_PROFILE_RELEASE_{key}"), value.to_owned())));
+    // For the C code in a Go program.
+    *setup.env.entry("GOFLAGS".to_owned()).or_default() += " '-ldflags=-s=false -w=false -compressdwarf=false'";
+    setup
+}
