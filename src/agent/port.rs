@@ -50,6 +50,9 @@ pub async fn resume(name: &str, settings: &Settings, progress: &Progress, interr
     if settings.allowed_hosts.is_empty() {
         settings.allowed_hosts = bookmark.allowed_hosts;
     }
+    if !settings.repeated_flags.iter().any(|flag| flag.starts_with("--platform=")) {
+        settings.is_for_ubuntu |= bookmark.is_for_ubuntu;
+    }
     let summary = port_as(name, spec, &settings, progress, interrupt, &mut takeover).await;
     with_edits(summary, takeover.edits)
 }

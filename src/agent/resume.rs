@@ -29,6 +29,8 @@ pub struct Bookmark {
     origins: Option<Origins>,
     #[serde(default)]
     pub allowed_hosts: Vec<String>,
+    #[serde(default)]
+    pub is_for_ubuntu: bool,
     #[serde(with = "lossless")]
     patch: Vec<u8>,
     #[serde(with = "lossless")]
@@ -89,6 +91,7 @@ impl Bookmark {
             steering: setup.steering.clone(),
             origins: Some(run.asked.origins.clone()),
             allowed_hosts: run.settings.allowed_hosts.clone(),
+            is_for_ubuntu: run.settings.is_for_ubuntu,
             patch: run.checkout.patch(&setup.edits)?,
             users_patch: run.checkout.patch(&setup.patched)?,
             packages: setup

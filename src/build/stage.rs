@@ -17,27 +17,19 @@ use crate::support::{Context, Result, files};
 const SCRIPT: &str = include_str!("../../data/stage.sh");
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 const MAX_BYTES: u64 = 8 << 30;
-/// The second takes long to list, so it is for a step that seems to have installed nothing.
-const WATCHED: [&str; 2] = ["/usr/local", "/usr /etc /opt"];
 
 impl Site {
     /// `command` installs below `$DESTDIR`. The tree and the system stay as they are.
     pub async fn stage(&mut self, setup: &Setup, command: &str) -> Result<Staging> {
         self.terms.log.heading(&format!("install: {command}"));
-        let mut staging = Staging { command: command.to_owned(), archive: Err(String::new()), files: Vec::new() };
-        let may_stray = command.starts_with("make");
-        for watched in WATCHED.into_iter().take(1 + usize::from(may_stray)) {
-            let text = format!("watched={}\ninstall_step() {{\n{command}\n}}\n{SCRIPT}", quote(watched));
-            let script = shell::script(&backend::plan(setup), setup.tune.as_ref(), &text);
-            staging.archive = self.export(script).await?.and_then(|archive| {
-                staging.files = staged::list(&archive).map_err(|error| error.to_string())?;
-                Ok(Arc::new(archive))
-            });
-            if staging.archive.is_err() || !staging.files.is_empty() {
-                break;
-            }
-        }
-        Ok(staging)
+        let text = format!("install_step() {{\n{command}\n}}\n{SCRIPT}");
+        let script = shell::script(&backend::plan(setup), setup.tune.as_ref(), &text);
+        let mut files = Vec::new();
+        let archive = self.export(script).await?.and_then(|archive| {
+            files = staged::list(&archive).map_err(|error| error.to_string())?;
+            Ok(Arc::new(archive))
+        });
+        Ok(Staging { command: command.to_owned(), archive, files })
     }
 
     async fn export(&mut self, script: String) -> Result<Result<tempfile::TempPath, String>> {

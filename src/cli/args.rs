@@ -69,7 +69,7 @@ pub enum Command {
         recipe: PathBuf,
 
         /// A value that the recipe in a zip does not hold
-        #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+        #[arg(long, value_name = "NAME=VALUE", value_parser = crate::config::assignment)]
         env: Vec<(String, String)>,
 
         #[command(flatten)]
@@ -138,8 +138,4 @@ pub struct ScanOptions {
     /// Where the page, the results and easy.txt, rules.txt and person.txt go [default: output/scan in the workspace]
     #[arg(long, value_name = "DIR")]
     pub results: Option<PathBuf>,
-}
-
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write it as NAME=VALUE")
 }

@@ -10,4 +10,4 @@ mod wishes;
 pub use folders::Folders;
 pub use isa::Isa;
 pub use settings::{CheckName, EngineChoice, Limits, Platform, Settings, Target, Tuning};
-pub use wishes::Wishes;
+pub use wishes::{Wishes, assignment};

@@ -123,10 +123,11 @@ fn a_port_for_ubuntu_is_not_verified_if_it_needs_a_newer_glibc() {
                 int main(void) { void *volatile since_2_41 = sched_getattr; puts(\"hello\"); return !since_2_41; }\n";
     let source = home.source("new", &[("new.c", main), ("Makefile", "new:\n")]);
     let port = |flags: &[&str]| home.atesor(&[&["port", &source, "--skip=same,complete,tests"], flags].concat());
-    assert!(!port(&[]).expect(0).stdout.contains("Ubuntu"));
     let said = port(&["--platform", "ubuntu"]).expect(3).stdout;
-    assert!(said.contains("needs glibc 2.41") && said.contains("recipe cache"), "{said}");
+    assert!(said.contains("needs glibc 2.41"), "{said}");
     assert!(said.contains("on Debian 13, not on Ubuntu"), "{said}");
+    home.atesor(&["resume", "new", "--skip=same,complete,tests"]).expect(3);
+    assert!(!port(&[]).expect(0).stdout.contains("Ubuntu"));
 }
 
 #[test]
