@@ -275,6 +275,13 @@ impl Sandbox for Contained {
         chore(main, ":").await.map(|()| code)
     }
 
+    async fn forward_port(&self, port: u16) -> Result<u16> {
+        match &self.site.daemon.link {
+            Some(link) => link.forward(port).await,
+            None => Ok(port),
+        }
+    }
+
     async fn push(&mut self) -> Result<()> {
         self.retrying(async |this| this.send_tree().await).await?;
         self.since_sync = Some(Vec::new());

@@ -82,6 +82,13 @@ impl Link {
         self.ssh.run(&self.sharing("no"), script).await
     }
 
+    /// Returns a port on the board's loopback that leads to `port` on this machine's.
+    pub async fn forward(&self, port: u16) -> Result<u16> {
+        let request = ["-Oforward".to_owned(), format!("-R127.0.0.1:0:127.0.0.1:{port}")];
+        let allocated = self.ssh.run(&[&self.sharing("no")[..], &request].concat(), "").await?;
+        allocated.trim().parse().context("ssh did not name the port that it forwards")
+    }
+
     /// Connects again if the connection has dropped, and says whether it had.
     pub async fn mend(&self) -> Result<bool> {
         let mut process = self.process.lock().await;
