@@ -2,12 +2,15 @@
 # shellcheck shell=sh
 handed=${0%/bin/*}
 
-# look_up URL REFERENCE: prints the file. The reference of a plain file is "-".
+# look_up URL REFERENCE [SUBMODULES]: prints the file. The reference of a plain file is "-".
+# A checkout that names no submodules has them all.
 look_up() {
-    while read -r url reference file; do
-        if [ "$url $reference" = "$1 $2" ]; then printf '%s\n' "$handed/files/$file" && return; fi
+    while read -r url reference file submodules; do
+        if [ "$url $reference" = "$1 $2" ] && [ "${submodules:-${3-}}" = "${3-}" ]; then
+            printf '%s\n' "$handed/files/$file" && return
+        fi
     done <"$handed/list"
-    printf 'atesor: the build asks for %s %s\n' "$1" "$2" >>"$handed/asked"
+    printf 'atesor: the build asks for %s %s%s\n' "$1" "$2" "${3:+ $3}" >>"$handed/asked"
     return 1
 }
 
@@ -56,7 +59,14 @@ wget:*) as_wget "$@" ;;
 *:address:*) printf %s "$2" ;;
 *:clone:/* | *:clone:file:*) exit 1 ;;
 *:clone:*)
-    file=$(look_up "$2" "${3:-HEAD}") || exit
+    # After the address, tag and folder come CMake's init_submodules, git_submodules_recurse and git_submodules.
+    case $5:$6:$7 in
+    FALSE:*) wanted=flat: ;;
+    *:--recursive:) wanted='' ;;
+    *:--recursive:*) wanted=recursive:$7 ;;
+    *) wanted=flat:${7:-.} ;;
+    esac
+    file=$(look_up "$2" "${3:-HEAD}" "$wanted") || exit
     [ -e "$4/.git/handed-in" ] || { rm -rf "$4" && mkdir -p "$4" && tar -xof "$file" -C "$4" && : >"$4/.git/handed-in"; }
     ;;
 esac

@@ -17,18 +17,21 @@ fetch_commit() {
     fi
 }
 
-# submodules URL FOLDER: only those on the host $named get the user's credentials.
+# submodules URL FOLDER [flat|recursive PATHSPEC...]: only those on the host $named get the user's credentials.
 submodules() (
     cd "$2" || exit
-    [ -f .gitmodules ] || exit 0
+    parent=$1 depth=${3:-recursive}
+    if [ $# -gt 2 ]; then shift 3; else set -- .; fi
+    if [ $# = 0 ] || [ ! -f .gitmodules ]; then exit 0; fi
     git config --file .gitmodules --name-only --get-regexp '^submodule\..*\.path$' | while IFS= read -r key; do
         path=$(git config --file .gitmodules "$key")
         commit=$(git --literal-pathspecs ls-tree HEAD -- "$path" | awk '$1 == 160000 { print $3; exit }')
         case $commit:$path in :* | */ | */.) continue ;; esac
+        git ls-files -z -- "$@" | tr '\0' '\n' | grep -xF -- "$path" >/dev/null || continue
         git --literal-pathspecs submodule --quiet init -- "$path"
         [ "$(git config "${key%.path}.update")" != none ] || continue
         url=$(git config "${key%.path}.url")
-        case $1,$url in
+        case $parent,$url in
         file:*,file:* | file:*,/*) url=file://${url#file://} git=git ;;
         *) if [ -n "$named" ] && [ "$(host_of "$url")" = "$named" ]; then git=same_host_git; else git=false; fi ;;
         esac
@@ -37,7 +40,7 @@ submodules() (
             git=anonymous_git
             clone "$url" "$commit" "./$path" </dev/null || fail "cannot fetch the submodule $path: give a checkout as SOURCE_DIR"
         fi
-        submodules "$url" "./$path"
+        [ "$depth" = flat ] || submodules "$url" "./$path"
     done
 )
 

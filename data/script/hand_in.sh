@@ -12,15 +12,17 @@ fetch_file() {
     fail "$1 has changed: its SHA-256 is not $2"
 }
 
-# fetch_checkout URL COMMIT: likewise, as a tar file, and with none of the user's credentials.
+# fetch_checkout URL COMMIT NAME [flat|recursive PATHSPEC...]: likewise, as a tar file, and with none of the user's
+# credentials. The last arguments choose its submodules.
 # shellcheck disable=SC2034
 fetch_checkout() {
+    repository=$1 revision=$2 saved=.atesor-downloads/$3 && shift 3
     mkdir -p .atesor-downloads
-    [ ! -f ".atesor-downloads/$2" ] || return 0
+    [ ! -f "$saved" ] || return 0
     need git ca-certificates
     named='' git=anonymous_git
-    clone "$1" "$2" "$scratch/checkout" || fail "cannot fetch commit $2 of $1"
-    submodules "$1" "$scratch/checkout"
+    clone "$repository" "$revision" "$scratch/checkout" || fail "cannot fetch commit $revision of $repository"
+    submodules "$repository" "$scratch/checkout" "$@"
     tar -cf "$scratch/download" -C "$scratch/checkout" .
-    mv "$scratch/download" ".atesor-downloads/$2"
+    mv "$scratch/download" "$saved"
 }

@@ -1,6 +1,6 @@
 //! Answers a build's downloads with files that were fetched beforehand, and reads what else it asked for.
 
-use crate::state::{Download, Downloader, HANDED_IN, Plan};
+use crate::state::{Download, Downloader, HANDED_IN, Plan, Submodules};
 use crate::support::text::{first_group, quote, regex};
 use crate::support::unique;
 
@@ -50,18 +50,20 @@ pub fn prelude(plan: &Plan) -> String {
     text
 }
 
-fn offer(Download { url, reference, wrap_name, hash }: &Download) -> String {
-    let file = format!("\"$PWD\"/{HANDED_IN}/{}", quote(hash));
+fn offer(download: &Download) -> String {
+    let (Download { url, reference, wrap_name, submodules, .. }, id) = (download, download.file_name());
+    let file = format!("\"$PWD\"/{HANDED_IN}/{}", quote(&id));
     let Some(wrap_name) = wrap_name else {
         // curl and wget name a file after its address.
         let name =
             regex!(r"^[^?#]*/([\w+-][\w.+-]*)(?:$|[?#])").captures(url).and_then(first_group).unwrap_or("index.html");
-        let (place, reference) = (format!("{hash}/{name}"), reference.as_deref().unwrap_or("-"));
+        let (place, reference) = (format!("{id}/{name}"), reference.as_deref().unwrap_or("-"));
+        let submodules = submodules.as_ref().map(|wanted| format!(" {wanted}")).unwrap_or_default();
         return format!(
             "mkdir -p \"$handed/files\"/{} && ln -sf {file} \"$handed/files\"/{}\nprintf '%s\\n' {} >>\"$handed/list\"\n",
-            quote(hash),
+            quote(&id),
             quote(&place),
-            quote(&format!("{url} {reference} {place}"))
+            quote(&format!("{url} {reference} {place}{submodules}"))
         );
     };
     let place = format!("\"$handed/wraps\"/{}", quote(wrap_name));
@@ -73,14 +75,16 @@ fn offer(Download { url, reference, wrap_name, hash }: &Download) -> String {
 
 /// The log as the build wrote it, and what `TELL_REQUESTS` added.
 pub fn requests(log: &str) -> (String, Vec<Download>) {
-    let line = regex!(r"(?m)^atesor: the build asks for (\S+) (\S+)$\n?");
+    let line = regex!(r"(?m)^atesor: the build asks for (\S+) (\S+)((?: .*)?)$\n?");
     let request = |found: regex::Captures| {
         let reference = Some(found[2].to_owned()).filter(|reference| reference != "-");
-        (found[1].to_owned(), reference)
+        (found[1].to_owned(), reference, Submodules::parse(found[3].trim()))
     };
     let asked = unique(line.captures_iter(log).map(request)).into_iter();
     (
         line.replace_all(log, "").into_owned(),
-        asked.map(|(url, reference)| Download { url, reference, ..Download::default() }).collect(),
+        asked
+            .map(|(url, reference, submodules)| Download { url, reference, submodules, ..Download::default() })
+            .collect(),
     )
 }

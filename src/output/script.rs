@@ -182,8 +182,13 @@ impl Recipe {
         let has_git = matches!(self.source.origin, Origin::Git { .. });
         let git = if !has_git && downloads.iter().any(|it| it.reference.is_some()) { GIT } else { "" };
         let line = |download: &Download| {
+            let mut arguments = vec![download.url.clone(), download.hash.clone()];
             let function = if download.reference.is_some() { "fetch_checkout" } else { "fetch_file" };
-            format!("{function} {} {}\n", quote(&download.url), quote(&download.hash))
+            arguments.extend(download.reference.is_some().then(|| download.file_name()));
+            if let Some(submodules) = &download.submodules {
+                arguments.extend([submodules.depth().to_owned()].into_iter().chain(submodules.paths.clone()));
+            }
+            format!("{function} {}\n", words(&arguments))
         };
         format!("{git}{HAND_IN}\n{}", String::from_iter(downloads.iter().map(line)))
     }

@@ -28,7 +28,7 @@ impl Remote {
         let id = self.check_out(reference, dest).await?;
         let mut pending = vec![(self.clone(), dest.to_owned())];
         while let Some((parent, folder)) = pending.pop() {
-            for (path, address, commit) in parent.submodules(&folder).await? {
+            for (path, address, commit) in parent.submodules(&folder, &["."]).await? {
                 let inside = folder.join(to_path(&path));
                 let remote = self.clone_submodule(&parent, &address, &commit, &inside).await;
                 pending.push((remote.context(format_args!("the submodule {}", one_line(&path)))?, inside));
@@ -82,13 +82,13 @@ impl Remote {
         Ok(id)
     }
 
-    /// The path, address and commit of each submodule that `git clone --recurse-submodules` would fetch.
-    pub async fn submodules(&self, folder: &Path) -> Result<Vec<(String, String, String)>> {
-        if !folder.join(".gitmodules").symlink_metadata().is_ok_and(|file| file.is_file()) {
+    /// The path, address and commit of each submodule that `git submodule update --init PATHSPECS` would fetch.
+    pub async fn submodules(&self, folder: &Path, pathspecs: &[&str]) -> Result<Vec<(String, String, String)>> {
+        if pathspecs.is_empty() || !folder.join(".gitmodules").symlink_metadata().is_ok_and(|file| file.is_file()) {
             return Ok(Vec::new());
         }
         let listing = self.git(folder, &["config", "--null", "--list", "--file", ".gitmodules"]).await?;
-        let index = self.git(folder, &["ls-files", "-z", "--stage"]).await?;
+        let index = self.git(folder, &[&["ls-files", "-z", "--stage", "--"], pathspecs].concat()).await?;
         let mut found = Vec::new();
         for link in index.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")?.split_once(" 0\t")) {
             let (commit, path) = link;

@@ -1,5 +1,7 @@
 //! Builds that download, from a server on loopback, and the recipe's lock.
 
+mod python_index;
+
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
@@ -11,7 +13,8 @@ const ALLOW: [&str; 2] = ["--allow-host", "127.0.0.1"];
 const MAIN: &str =
     "#include <stdio.h>\nint one(void), two(void);\nint main(void) { return printf(\"%d\\n\", one() + two()) < 0; }\n";
 
-/// `one.tar.gz` and `two.git` each hold a library for CMake and Meson.
+/// `one.tar.gz` and `two.git` each hold a library for CMake and Meson. At `v2`, the repository has two submodules, of
+/// which one cannot be fetched.
 const FILES: &str = r#"
 mkdir served && cd served
 for name in one two; do
@@ -22,7 +25,14 @@ for name in one two; do
 done
 tar czf one.tar.gz one
 git init -q two.git && mv two/* two.git && cd two.git && git add .
-git -c user.name=Test -c user.email=test@example.org commit -qm first && git tag v1
+commit() { git -c user.name=Test -c user.email=test@example.org commit -qm "$1" && git tag "$1"; }
+commit v1
+for name in two absent; do
+    git config --file .gitmodules submodule.$name.path modules/$name
+    git config --file .gitmodules submodule.$name.url ../$name.git
+    git update-index --add --cacheinfo "160000,$(git rev-parse v1),modules/$name"
+done
+git add .gitmodules && commit v2
 cp /bin/true ../tool && echo 'set(GREETING "a;b")' >../settings.cmake
 "#;
 
@@ -81,9 +91,13 @@ if(NOT kept MATCHES "^a;b\\\\0;")
 endif()
 include(FetchContent)
 FetchContent_Declare(one URL @URL@/moved/127.0.0.1/one.tar.gz)
-FetchContent_Declare(two GIT_REPOSITORY @URL@/two.git GIT_TAG v1)
+FetchContent_Declare(two GIT_REPOSITORY @URL@/two.git GIT_TAG v2 GIT_SUBMODULES "")
+FetchContent_Declare(some GIT_REPOSITORY @URL@/two.git GIT_TAG v2 GIT_SUBMODULES modules/two SOURCE_SUBDIR none)
 FetchContent_Declare(ZLIB URL @URL@/zlib.tar.gz FIND_PACKAGE_ARGS)
-FetchContent_MakeAvailable(one two ZLIB)
+FetchContent_MakeAvailable(one two some ZLIB)
+if(EXISTS ${two_SOURCE_DIR}/modules/two/two.c OR NOT EXISTS ${some_SOURCE_DIR}/modules/two/two.c)
+  message(FATAL_ERROR "wrong submodules")
+endif()
 add_executable(sum main.c)
 target_link_libraries(sum one two ZLIB::ZLIB)
 "#;
@@ -96,7 +110,8 @@ fn meson_gets_the_wraps_that_it_needs() {
     let server = Server::new();
     let sum = Run::of(Command::new("sha256sum").arg(server.home.path().join("served/one.tar.gz"))).stdout;
     let one = format!(
-        "[wrap-file]\nsource_url = @URL@/one.tar.gz\nsource_filename = one.tgz\nsource_hash = {}\n[provide]\nuno = one_dep\n",
+        "[wrap-file]\nsource_url = @URL@/gone.tar.gz\nsource_fallback_url = @URL@/one.tar.gz\n\
+         source_filename = one.tgz\nsource_hash = {}\n[provide]\nuno = one_dep\n",
         &sum[..64]
     );
     let build = "project('sum', 'c')\ntwo = subproject('two').get_variable('two_dep')\n\
@@ -104,7 +119,7 @@ fn meson_gets_the_wraps_that_it_needs() {
     let files = [
         ("meson.build", build),
         ("subprojects/one.wrap", &one),
-        ("subprojects/two.wrap", "[wrap-git]\r\nurl = @URL@/two.git\r\nrevision = v1\r\n"),
+        ("subprojects/two.wrap", "[wrap-git]\r\nurl = @URL@/two.git\r\nrevision = v2\r\n"),
         ("subprojects/unused.wrap", "[wrap-git]\nurl = @URL@/unused.git\nrevision = v1\n"),
     ];
     server.ports(&files, "builddir/sum");

@@ -5,15 +5,14 @@ use crate::backend;
 use crate::backend::systems::{cmake, meson, python};
 use crate::repair::{Repair, Scene};
 use crate::source::{inside, split};
-use crate::state::{Cause, Download, Phase, Stage, add_new};
+use crate::state::{Cause, Download, Fallback, Phase, Stage, Submodules, add_new};
+use crate::support::ini;
 use crate::support::text::{first_group, regex};
 
 fn requests(scene: &Scene) -> Vec<Download> {
     let caught =
         scene.causes("downloads", |cause| if let Cause::Download(it) = cause { Some(it.clone()) } else { None });
-    let is_handed_in = |wanted: &Download| {
-        scene.setup.handed_in.iter().any(|own| Download { hash: String::new(), ..own.clone() } == *wanted)
-    };
+    let is_handed_in = |wanted: &Download| scene.setup.handed_in.iter().any(|own| own.answers(wanted));
     caught.into_iter().chain(wraps(scene)).filter(|wanted| !is_handed_in(wanted)).collect()
 }
 
@@ -125,19 +124,27 @@ fn wraps(scene: &Scene) -> Vec<Download> {
 }
 
 fn wrap_downloads(name: &str, text: &str) -> Vec<Download> {
-    let settings = Vec::from_iter(text.lines().filter_map(|line| line.split_once('=')));
-    let get = |wanted: &str| settings.iter().find(|(key, _)| key.trim() == wanted).map(|(_, value)| value.trim());
-    let download = |url: Option<&str>, file: Option<&str>, reference: Option<&str>| {
-        let wrap_name = Some(file.filter(|file| regex!(r"^[\w+-][\w.+-]*$").is_match(file))?.to_owned());
-        Some(Download { url: url?.to_owned(), reference: reference.map(str::to_owned), wrap_name, hash: String::new() })
+    let sections = ini::parse(text).unwrap_or_default();
+    let get = |key: &str| {
+        let mut kinds = sections.iter().filter(|(section, _)| section.starts_with("wrap-"));
+        kinds.find_map(|(_, values)| values.get(key)).cloned()
     };
-    let revision = get("revision").map(|it| if it.eq_ignore_ascii_case("head") { "HEAD" } else { it });
-    [
-        download(get("source_url"), get("source_filename"), None),
-        download(get("patch_url"), get("patch_filename"), None),
-        download(get("url").filter(|_| text.contains("[wrap-git]")), get("directory").or(Some(name)), revision),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+    let download = |url: Option<String>, file: Option<String>| {
+        let wrap_name = Some(file.filter(|file| regex!(r"^[\w+-][\w.+-]*$").is_match(file))?);
+        Some(Download { url: url?, wrap_name, ..Download::default() })
+    };
+    let file = |part: &str| {
+        let get = |key: &str| get(&format!("{part}_{key}"));
+        let fallback = get("fallback_url").zip(get("hash"));
+        let fallback = fallback.map(|(url, hash)| Fallback { url, sha256: hash.to_ascii_lowercase() });
+        Some(Download { fallback, ..download(get("url"), get("filename"))? })
+    };
+    let repository = || {
+        let url = get("url").filter(|_| sections.contains_key("wrap-git"));
+        let reference = get("revision").map(|it| if it.eq_ignore_ascii_case("head") { "HEAD".to_owned() } else { it });
+        let is_recursive = get("clone-recursive").is_some_and(|it| it.eq_ignore_ascii_case("true"));
+        let submodules = (!is_recursive).then(Submodules::default);
+        Some(Download { reference, submodules, ..download(url, get("directory").or(Some(name.to_owned())))? })
+    };
+    [file("source"), file("patch"), repository()].into_iter().flatten().collect()
 }

@@ -13,7 +13,7 @@ use super::git::Remote;
 use super::tarball;
 use crate::config::Settings;
 use crate::distro::http;
-use crate::state::{Download, HANDED_IN};
+use crate::state::{Download, Fallback, HANDED_IN, Submodules};
 use crate::support::text::{one_line, regex, to_path};
 use crate::support::{Context, Error, Result, files, holds};
 
@@ -46,22 +46,42 @@ impl Fetcher {
                 self.fetch(download).await?;
             }
             files::create_dir(&folder)?;
-            fs::copy(self.place(download)?, folder.join(&download.hash)).context("cannot hand a download in")?;
+            fs::copy(self.place(download)?, folder.join(download.file_name())).context("cannot hand a download in")?;
         }
         Ok(())
     }
 
     /// Returns it with its hash. If it has one already, nothing else will do.
     pub async fn fetch(&self, wanted: &Download) -> Result<Download> {
-        let (scratch, url) = (self.scratch()?, one_line(&http::public(&wanted.url)));
+        let Some(fallback) = &wanted.fallback else { return self.fetch_from(&wanted.url, wanted).await };
+        let mut pinned = wanted.clone();
+        if wanted.hash.is_empty() {
+            pinned.hash.clone_from(&fallback.sha256);
+        }
+        let first = match self.fetch_from(&wanted.url, &pinned).await {
+            Ok(download) => return Ok(download),
+            Err(error) => error,
+        };
+        // A new recipe names the address that worked first.
+        if wanted.hash.is_empty() {
+            pinned.url.clone_from(&fallback.url);
+            pinned.fallback = Some(Fallback { url: wanted.url.clone(), ..fallback.clone() });
+        }
+        let second = self.fetch_from(&fallback.url, &pinned).await;
+        second.map_err(|error| Error { message: format!("{first}, and {error}"), ..error })
+    }
+
+    async fn fetch_from(&self, address: &str, wanted: &Download) -> Result<Download> {
+        let (scratch, url) = (self.scratch()?, one_line(&http::public(address)));
         let (file, checkout) = (scratch.path().join("file"), scratch.path().join("checkout"));
         let work = async {
             let mut out = File::create(&file).context("cannot save a download")?;
             let Some(reference) = &wanted.reference else {
-                return http::save(self.gate.get(&wanted.url).await?.0, &mut out, MAX_BYTES).await;
+                return http::save(self.gate.get(address).await?.0, &mut out, MAX_BYTES).await;
             };
             let reference = if wanted.hash.is_empty() { reference.trim_start_matches("origin/") } else { &wanted.hash };
-            let commit = self.clone_into(&wanted.url, reference, &checkout).await?;
+            let submodules = wanted.submodules.clone().unwrap_or_else(Submodules::all);
+            let commit = self.clone_into(address, reference, &submodules, &checkout).await?;
             let mut archive = tar::Builder::new(out);
             archive.follow_symlinks(false);
             archive.mode(tar::HeaderMode::Deterministic);
@@ -95,8 +115,8 @@ impl Fetcher {
         Ok(scratch)
     }
 
-    /// With its submodules. Returns the commit.
-    async fn clone_into(&self, url: &str, reference: &str, dest: &Path) -> Result<String> {
+    /// Returns the commit.
+    async fn clone_into(&self, url: &str, reference: &str, wanted: &Submodules, dest: &Path) -> Result<String> {
         let (mut pending, mut commits) = (vec![(url.to_owned(), reference.to_owned(), dest.to_owned())], Vec::new());
         while let Some((url, reference, folder)) = pending.pop() {
             if commits.len() == MAX_DOWNLOADS {
@@ -107,19 +127,24 @@ impl Fetcher {
             let remote = Remote::confined(answer.url().as_str().trim_end_matches(REFS), &addresses);
             drop(answer);
             commits.push(remote.check_out(Some(&reference), &folder).await?);
-            let submodules = remote.submodules(&folder).await?.into_iter();
+            let paths = match folder == dest {
+                true => Vec::from_iter(wanted.paths.iter().map(String::as_str)),
+                false => Vec::from_iter(wanted.recursive.then_some(".")),
+            };
+            let submodules = remote.submodules(&folder, &paths).await?.into_iter();
             pending.extend(submodules.map(|(path, url, commit)| (url, commit, folder.join(to_path(&path)))));
         }
         Ok(commits.swap_remove(0))
     }
 
     /// The address is part of the name: a checkout has more in it than its commit vouches for.
-    fn place(&self, Download { url, hash, .. }: &Download) -> Result<PathBuf> {
+    fn place(&self, download: &Download) -> Result<PathBuf> {
+        let Download { url, hash, .. } = download;
         if !regex!("^([0-9a-f]{40}|[0-9a-f]{64})$").is_match(hash) {
             return Err(Error::new(format!("the download {} has no usable hash", one_line(&http::public(url))))
                 .hint("Port the package again with --replan."));
         }
-        let place = self.folder().join(files::sha256(format!("{hash} {url}")));
+        let place = self.folder().join(files::sha256(format!("{} {url}", download.file_name())));
         holds::hold(&self.cache, &place).map(|()| place)
     }
 
