@@ -18,9 +18,11 @@ use crate::distro::{Arch, Archive, PortCatalog, Ports};
 use crate::output::{Recipe, Record};
 use crate::sandbox::{CacheScope, CompileCache, Engine, Flavor, Log};
 use crate::source::{self, Checkout, Fetcher, SourceSpec};
-use crate::state::{AgentState, Builder, Setup, Trial, add_new};
+use crate::state::{AgentState, Builder, InputSource, Setup, Trial, add_new};
 use crate::support::files::{self, Lock};
 use crate::support::{Context, Error, Progress, Result};
+
+const MAX_KEPT_INPUTS: usize = 8;
 
 pub struct Run<'a> {
     pub spec: SourceSpec,
@@ -91,6 +93,8 @@ impl<'a> Run<'a> {
         let staged = self.settings.folders.staged(&self.label);
         files::remove_file(&staged.with_extension("tar"))?;
         [staged, self.checkout.exports()].iter().try_for_each(|folder| files::remove_tree(folder))?;
+        let earlier = Recipe::load(&self.settings.folders.output().join(format!("{}_recipe.json", state.name)));
+        self.examiner.suspects = earlier.map(|recipe| recipe.inputs).unwrap_or_default();
         if state.source.is_some() {
             return Ok(());
         }
@@ -133,7 +137,9 @@ impl<'a> Run<'a> {
             return Ok(Record::of(state, None, Vec::new(), self.settings));
         };
         let record = Record::of(state, result, self.checkout.patch(&setup.edits)?, self.settings);
-        Ok(Record { ports: self.ports_of(&setup.packages)?, ..record })
+        let found = self.examiner.suspects.iter().filter(|input| input.source != InputSource::User);
+        let inputs = found.take(MAX_KEPT_INPUTS).cloned().collect();
+        Ok(Record { ports: self.ports_of(&setup.packages)?, inputs, ..record })
     }
 
     /// Opens the port's own site unless it is open, building the image if this is its first use.
@@ -191,7 +197,9 @@ impl<'a> Run<'a> {
     }
 
     pub fn close_site(&mut self) {
+        let suspects = std::mem::take(&mut self.examiner.suspects);
         (self.site, self.examiner) = Default::default();
+        self.examiner.suspects = suspects;
     }
 
     pub fn tell(&self, state: &mut AgentState, note: String) {

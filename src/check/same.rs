@@ -39,7 +39,6 @@ pub fn judge(study: &Study, twin: Result<&str, &Check>) -> Finding {
         shown.extend(subjects.insert(case.input.subject()).then(|| fault.clone()));
         faults.push(fault);
     }
-    let matching = study.matching.iter().filter(|run| counts(run)).count();
     let mut remarks = BTreeMap::<Remark, Vec<&str>>::new();
     study.remarks.iter().for_each(|(remark, subject)| remarks.entry(*remark).or_default().push(subject));
     let remarks = String::from_iter(
@@ -55,14 +54,14 @@ pub fn judge(study: &Study, twin: Result<&str, &Check>) -> Finding {
         }
     };
     let log = String::from_iter(faults.iter().map(|fault| format!("{}\n", fault.detail)));
-    Finding { check, faults, log, compared: matching }
+    Finding { check, faults, log, compared: matching(study) }
 }
 
 /// For the closing line: "41 runs match x86-64". Runs that only printed a usage text or an error are not counted.
 pub fn words(study: &Study, twin: Option<&str>) -> Option<String> {
     let (number, what) = match twin {
         Some(name) => {
-            let number = study.matching.iter().filter(|run| counts(run)).count();
+            let number = matching(study);
             (number, format!("{} {name}", if number == 1 { "matches" } else { "match" }))
         }
         None => (users_runs(study).filter(|run| run.seen.end == End::Exit(0)).count(), "exited with 0".to_owned()),
@@ -70,8 +69,10 @@ pub fn words(study: &Study, twin: Option<&str>) -> Option<String> {
     (number > 0).then(|| format!("{} {what}", count(number, "run")))
 }
 
-fn counts(run: &Run) -> bool {
-    run.did_work() || run.input.source == InputSource::User
+/// Runs of one program with one result count once.
+fn matching(study: &Study) -> usize {
+    let working = study.matching.iter().filter(|run| run.did_work() || run.input.source == InputSource::User);
+    HashSet::<_>::from_iter(working.map(|run| (run.input.subject(), run.seen.result()))).len()
 }
 
 fn users_runs(study: &Study) -> impl Iterator<Item = &Run> {

@@ -11,7 +11,7 @@ use crate::config::Platform;
 use crate::distro::{PORT_MARK, Profile};
 
 use crate::source::safe_name;
-use crate::state::{Artifact, Locked, Plan, Product, SourceInfo, Steering};
+use crate::state::{Artifact, Input, Locked, Plan, Product, SourceInfo, Steering};
 use crate::support::text::decode;
 use crate::support::{Error, Result};
 
@@ -54,6 +54,9 @@ pub struct Recipe {
     pub artifacts: Vec<Artifact>,
     #[serde(default)]
     pub product: Option<Product>,
+    /// The inputs that showed a difference from the twin. The next port of this name runs them first.
+    #[serde(default)]
+    pub inputs: Vec<Input>,
     /// Whether the port that wrote it was verified, if it says. A replay proves no more than that port did.
     #[serde(default)]
     pub verified: Option<bool>,

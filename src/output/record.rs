@@ -8,8 +8,8 @@ use crate::config::{CheckName, Platform, Settings};
 use crate::distro::PORT_MARK;
 use crate::state::{
     AgentState, ArchFinding, Artifact, AuditEntry, Checks, Detected, Ending, Escalation, Failure, Fix, FixOutcome,
-    Handover, Locked, MachineProfile, ModelRecord, Optimization, PackageTests, Plan, Product, Seconds, SourceInfo,
-    Steering, Trial, Usage, VerdictStatus, Verification, is_proven,
+    Handover, Input, Locked, MachineProfile, ModelRecord, Optimization, PackageTests, Plan, Product, Seconds,
+    SourceInfo, Steering, Trial, Usage, VerdictStatus, Verification, is_proven,
 };
 use crate::{backend, search};
 use std::path::PathBuf;
@@ -109,6 +109,8 @@ pub struct Record {
     pub unreached: Vec<String>,
     /// How to see a fault again, and where to look for it.
     pub leads: Vec<String>,
+    /// The inputs that showed a difference from the twin.
+    pub inputs: Vec<Input>,
     pub required_checks: Vec<CheckName>,
     pub machine_profile: Option<MachineProfile>,
     /// None unless performance mode was asked for.
@@ -193,6 +195,7 @@ impl Record {
             coverage: evidence.coverage,
             unreached: evidence.unreached,
             leads: evidence.leads,
+            inputs: Vec::new(),
             required_checks: settings.require.clone(),
             machine_profile: state.machine_profile.clone(),
             optimization: state.optimization.clone().or_else(|| settings.tuning.optimize.then(untuned)),
@@ -225,6 +228,7 @@ impl Record {
             expected_artifacts: self.package_analysis.expected_artifacts.clone(),
             artifacts: self.curated_artifacts.clone(),
             product: self.product.clone(),
+            inputs: self.inputs.clone(),
             verified: Some(self.status() == PortStatus::Verified),
             verdict: self.reason(),
         })

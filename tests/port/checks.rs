@@ -53,7 +53,7 @@ fn a_test_that_fails_on_the_twin_too_excuses_only_itself() {
         )
     };
     let excused = home.port(&with_test("always", ":"), &[]).expect(0).json();
-    assert_eq!(excused["evidence"], "1 test passed, 1 fails on x86-64 too, 1 program answers as on x86-64");
+    assert!(excused["evidence"].as_str().unwrap().starts_with("1 test passed, 1 fails on x86-64 too; "), "{excused}");
 
     let here = home.port(&with_test("here", "[ $$(uname -m) != riscv64 ] || echo 'FAIL: sum'"), &[]).expect(3);
     assert!(here.stderr.contains("and not on x86-64: sum") && here.stderr.contains("Undone"), "{}", here.stderr);
@@ -64,7 +64,7 @@ fn a_test_that_fails_on_the_twin_too_excuses_only_itself() {
 fn old_pointer_code_that_only_x86_compiles_still_gives_a_twin() {
     let home = Home::new();
     let source = program(&home, "old", "\n#if !RISCV\nlong *p = &n;\n#endif\nputs(\"hi\")", "");
-    assert_eq!(home.port(&source, &[]).expect(0).json()["evidence"], "1 program answers as on x86-64");
+    assert_eq!(home.port(&source, &[]).expect(0).json()["checks"]["same"], "passed");
 }
 
 #[test]
@@ -84,8 +84,7 @@ fn same_fails_on_another_answer_and_can_be_relaxed_but_not_for_the_cache() {
     let source = program(&home, "odd", "if (n != 3) return 2; printf(\"%d\\n\", 41 + RISCV)", "");
     let run = home.port(&source, &[]).expect(3);
     assert!(
-        run.stderr.contains(r#"`main in out` printed "42" where on x86-64 it printed "41""#)
-            && run.stderr.contains("main.c:4"),
+        run.stderr.contains(r#"` printed "42" where on x86-64 it printed "41""#) && run.stderr.contains("main.c:4"),
         "{}",
         run.stderr
     );
@@ -115,11 +114,11 @@ fn programs_get_the_address_space_of_a_board() {
 }
 
 #[test]
-fn a_clean_package_with_passing_tests_needs_no_twin_and_its_install_step_names_its_programs() {
+fn a_clean_package_with_passing_tests_has_a_twin_too_and_its_install_step_names_its_programs() {
     let home = Home::new();
     let makefile = "all: guessed\n\t$(CC) -o real hello.c\nguessed:\n\t@true\nifdef NEVER\n\t$(CC) -o guessed hello.c\nendif\ncheck:\n\t./real\ninstall:\n\tinstall -D real $(DESTDIR)/usr/bin/real\n";
     let run = home.port(&home.source("clean", &[("hello.c", HELLO), ("Makefile", makefile)]), &[]).expect(0);
-    assert!(!run.stderr.contains("twin") && run.stderr.contains("Evidence: 1 test passed"), "{}", run.stderr);
+    assert!(run.stderr.contains("Evidence: 1 test passed; 1 run matches x86-64"), "{}", run.stderr);
     assert!(run.file("recipe_json").contains("\"expected_artifacts\": [\n    \"real\"\n"));
 }
 

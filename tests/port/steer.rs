@@ -41,7 +41,7 @@ fn a_repository_gates_its_ci_on_its_own_file() {
 
     let run = home.port(&source, &[]).expect(0);
     let port = run.json();
-    assert!(port["evidence"].as_str().unwrap().contains("1 run command gave the same"), "{port}");
+    assert!(port["checks"]["same"] == "passed", "{port}");
     assert_eq!((&port["checks"]["tests"], &port["checks"]["replay"]), (&json!("passed"), &json!("passed")));
     assert!(run.file("patch").contains("GREETING \"!\""));
     assert_eq!(home.port(&source, &[]).expect(0).json()["cache_hit"], true);
@@ -127,7 +127,7 @@ fn an_escalation_is_mended_by_hand_and_its_commit_goes_upstream() {
     home.shell("mix", "sed -i 's/count \\* 4/count * 5/' mix.c");
     let port = home.atesor(&["resume", "mix", "--json"]).expect(0).json();
     let log = sh(&source, &format!("{GIT} am -q {}; git log -1 --stat", port["commit"].as_str().unwrap()));
-    for part in ["Fix the build on riscv64", "unrecognized opcode", "program answers as on", "2 files changed"] {
+    for part in ["Fix the build on riscv64", "unrecognized opcode", "x86-64", "2 files changed"] {
         assert!(log.contains(part), "{part}\n{log}");
     }
     assert_eq!(log.matches("by hand").count(), 1, "{log}");

@@ -23,7 +23,8 @@ pub fn extension(path: &str) -> &str {
 }
 
 fn read(source: &Tree, path: &str) -> Option<Data> {
-    let size = source.open_file(path)?.metadata().ok()?.len();
+    // An input may end up in the recipe, where the keys in a `.env` must not.
+    let size = source.open_file(path).filter(|_| !regex!(r"(^|/)\.|\.env$").is_match(path))?.metadata().ok()?.len();
     (1..=MAX_BYTES).contains(&size).then(|| source.read(path).map(Data::of))?
 }
 

@@ -1,0 +1,64 @@
+//! Faults that only real work shows, and differences that are none.
+
+use crate::support::Home;
+
+const HEAD: &str = "#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n#include <time.h>\n#include <unistd.h>\n\
+                    #ifdef __riscv\n#define RISCV 1\n#else\n#define RISCV 0\n#endif\n";
+
+fn program(home: &Home, name: &str, body: &str, readme: &str) -> String {
+    let code = format!("{HEAD}int main(int n, char **v)\n{{\n{body};\nreturn 0;\n}}\n");
+    home.source(name, &[("tool.c", &*code), ("Makefile", "tool: tool.c\n"), ("README.md", readme)])
+}
+
+#[test]
+fn a_documented_command_shows_a_wrong_file_and_is_kept_for_the_next_port() {
+    let home = Home::new();
+    let body = r#"if (n != 3 || strcmp(v[1], "--tune")) return 2;
+        fprintf(fopen("word.txt", "w"), "%u\n", (unsigned)atof(v[2]))"#;
+    let source = program(&home, "tuner", body, "    $ tool --tune -2000.5\n");
+    let run = home.port(&source, &[]).expect(3);
+    let expected = r#"`tool --tune -2000.5` wrote "0" to word.txt where on x86-64 it wrote "4294965296""#;
+    assert!(run.stderr.contains(expected), "{}", run.stderr);
+    assert!(run.stderr.contains("./tool --tune -2000.5"), "{}", run.stderr);
+    let blamed = "tool.c:14: the sanitizer reports on x86-64: -2000.5 is outside the range";
+    assert!(run.stderr.contains(blamed), "{}", run.stderr);
+
+    home.source("tuner", &[("README.md", "It tunes.\n")]);
+    assert!(home.port(&source, &[]).expect(3).stderr.contains(expected));
+}
+
+#[test]
+fn a_library_with_no_program_is_called_through_its_header() {
+    let home = Home::new();
+    let code = format!("{HEAD}unsigned sum(const void *data, size_t size) {{ return size > 8 ? RISCV : 7; }}\n");
+    let header = "#include <stddef.h>\nunsigned sum(const void *data, size_t size);\n";
+    let makefile = "libsum.a: sum.o\n\t$(AR) rcs $@ $<\n";
+    let run = home.port(&home.source("sum", &[("sum.c", &*code), ("sum.h", header), ("Makefile", makefile)]), &[]);
+    assert!(
+        run.expect(3)
+            .stderr
+            .contains(r#"a generated call to `sum` printed "sum: 1" where on x86-64 it printed "sum: 0""#)
+    );
+}
+
+#[test]
+fn the_time_the_process_and_the_processor_are_no_difference() {
+    let home = Home::new();
+    let body = r#"if (n > 1) return 2;
+        char line[4096], *name = "unknown\n";
+        for (FILE *cpu = fopen("/proc/cpuinfo", "r"); fgets(line, sizeof line, cpu);)
+            if (!strncmp(line, "model name", 10)) name = strdup(strchr(line, ':') + 2);
+        printf("job %d at %ld took %.2f s, %p\nCPU: %s", getpid(), time(0), clock() / 1e6, malloc(1), name)"#;
+    let json = home.port(&program(&home, "card", body, ""), &[]).expect(0).json();
+    assert!(json["check_details"]["same"]["detail"].as_str().unwrap().contains("tool prints facts about the computer"));
+}
+
+#[test]
+fn a_given_command_must_start_in_every_part_and_a_steady_value_is_never_masked() {
+    let home = Home::new();
+    let source = program(&home, "steady", r#"if (getenv("SHOW")) printf("%#lx\n", 0x8000000000 - RISCV * 256)"#, "");
+    let json = home.port(&source, &["--run", "typo | sha256sum", "--run", "SHOW=1 tool"]).expect(3).json();
+    let detail = json["check_details"]["same"]["detail"].as_str().unwrap();
+    assert!(detail.contains("`typo | sha256sum` could not be started"), "{detail}");
+    assert!(detail.contains(r#"printed "0x7fffffff00" where on x86-64 it printed "0x8000000000""#), "{detail}");
+}
