@@ -63,6 +63,12 @@ pub async fn run(state: &mut AgentState, run: &mut Run<'_>) -> Result<Report> {
         }
         false => Check::nothing_to_check("the source was not patched"),
     };
+    if let Some(input) = evidence.differing.as_ref().filter(|_| evidence.failure.is_some()) {
+        let blamed = run.examiner.blame(run.workshop()?, input).await;
+        // After the command that shows the difference, and before the guesses.
+        let place = evidence.leads.len().min(1);
+        evidence.leads.splice(place..place, blamed);
+    }
     evidence.checks.set(CheckName::Replay, replay, settings);
     evidence.checks.set(CheckName::Host, host, settings);
     state.seconds.checks += started.elapsed().as_secs_f64();

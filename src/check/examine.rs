@@ -110,7 +110,10 @@ impl Examiner {
             Err(Check::default())
         } else {
             let twin = self.twin(workshop, &subject.twin_setups).await;
-            twin.map_err(|why| Check::new(CheckStatus::Skipped, format!("there is no twin, as {why}")))
+            twin.map_err(|why| Check {
+                has_gap: true,
+                ..Check::new(CheckStatus::Skipped, format!("there is no twin, as {why}"))
+            })
         };
         let twins_delivery = twin.as_ref().ok().map(|twin| &twin.delivery);
         let twins_build = twin.as_ref().ok().map(|twin| (&twin.delivery, twin.site.tree()));
@@ -145,6 +148,7 @@ impl Examiner {
             };
             evidence.leads = hidden::leads(failure, outputs, &pristine, &site.terms.name);
         }
+        evidence.differing = study.smallest.as_ref().map(|(case, _)| case.input.clone());
         let reached = if evidence.failure.is_some() {
             Check::new(CheckStatus::Skipped, "another check failed first")
         } else if !settings.wants(CheckName::Tests) && !settings.wants(CheckName::Same) {

@@ -1,6 +1,7 @@
 //! The checks on a build whose steps passed. Each looks at an attempt, or compares it with its twin.
 
 mod behaviour;
+mod blame;
 mod complete;
 mod examine;
 mod finding;

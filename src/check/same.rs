@@ -1,12 +1,13 @@
 //! The `same` check: each input gives the twin's exit status, output and files.
 
 use std::collections::{BTreeMap, HashSet};
+use std::os::unix::ffi::OsStrExt;
 
 use super::finding::{Fault, Finding, count, some_of};
 use super::runs;
 use crate::evidence::{Case, Difference, End, Part, Remark, Run, Study, command};
 use crate::state::{Cause, Check, InputSource};
-use crate::support::text::{head, one_line, regex};
+use crate::support::text::{head, one_line, regex, to_path};
 
 const MAX_SHOWN_CHARACTERS: usize = 150;
 
@@ -18,7 +19,8 @@ pub fn judge(study: &Study, twin: Result<&str, &Check>) -> Finding {
         Err(why) if users_runs(study).next().is_none() => return why.clone().into(),
         Err(why) => {
             let passed = words(study, None).unwrap_or_default();
-            return Finding::of(faults, format!("{passed}; {}", why.detail));
+            let finding = Finding::of(faults, format!("{passed}; {}", why.detail));
+            return Finding { check: Check { has_gap: why.has_gap, ..finding.check }, ..finding };
         }
     };
     // A crash is for `runs` to report.
@@ -53,6 +55,7 @@ pub fn judge(study: &Study, twin: Result<&str, &Check>) -> Finding {
             Finding::of(shown, words + &remarks).check
         }
     };
+    let check = Check { has_gap: study.remarks.iter().any(|(remark, _)| *remark == Remark::Emulator), ..check };
     let log = String::from_iter(faults.iter().map(|fault| format!("{}\n", fault.detail)));
     Finding { check, faults, log, compared: matching(study) }
 }
@@ -114,17 +117,22 @@ fn describe(case: &Case, difference: &Difference, twin: &str) -> String {
         Difference::Content { part, here, there } => {
             let [here, there] = around_difference(here, there);
             match part {
-                Part::Stdout => format!("printed {here:?} where on {twin} it printed {there:?}"),
-                Part::Stderr => format!("printed {here:?} to standard error where on {twin} it printed {there:?}"),
-                Part::File(name) => format!("wrote {here:?} to {name} where on {twin} it wrote {there:?}"),
+                Part::Stdout => format!("printed {here} where on {twin} it printed {there}"),
+                Part::Stderr => format!("printed {here} to standard error where on {twin} it printed {there}"),
+                Part::File(name) => format!("wrote {here} to {name} where on {twin} it wrote {there}"),
             }
         }
     }
 }
 
-/// Both lines, cut to the part where they first differ.
+/// Both lines in quotes, cut to the part where they first differ.
 fn around_difference(here: &str, there: &str) -> [String; 2] {
     let common = here.chars().zip(there.chars()).take_while(|(a, b)| a == b).count();
     let start = if common < MAX_SHOWN_CHARACTERS - 30 { 0 } else { common - 30 };
-    [here, there].map(|line| line.trim_end_matches('\n').chars().skip(start).take(MAX_SHOWN_CHARACTERS).collect())
+    [here, there].map(|line| {
+        let part = String::from_iter(line.trim_end_matches('\n').chars().skip(start).take(MAX_SHOWN_CHARACTERS));
+        let escaped =
+            |chunk: std::str::Utf8Chunk| format!("{}{}", chunk.valid().escape_debug(), chunk.invalid().escape_ascii());
+        format!("\"{}\"", String::from_iter(to_path(&part).as_os_str().as_bytes().utf8_chunks().map(escaped)))
+    })
 }

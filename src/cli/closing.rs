@@ -56,15 +56,10 @@ pub fn of_port(summary: &Summary) -> String {
         });
         lines.push(row("checks", &checks.join(", ")));
         let (tests, same) = (&summary.check_details.tests, &summary.check_details.same);
-        lines.extend(
-            [tests, same]
-                .into_iter()
-                .filter(|check| {
-                    !check.went_wrong()
-                        && (check.detail.contains("a board") || check.detail.contains("there is no twin"))
-                })
-                .map(|check| row("unproven", &check.detail)),
-        );
+        let is_skipped = tests.status == CheckStatus::Skipped && !tests.advisory;
+        lines.extend(is_skipped.then(|| row("no tests", &tests.detail)));
+        let gaps = [tests, same].into_iter().filter(|check| check.has_gap && !check.went_wrong());
+        lines.extend(gaps.skip(usize::from(is_skipped && tests.has_gap)).map(|check| row("unproven", &check.detail)));
         lines.extend(summary.review_needed.then(|| row("review", "a model wrote part of this port")));
     }
     let files = [

@@ -1,6 +1,7 @@
 //! `Attempt`: what came of building one set-up. `Trial`: its place in the search, and what the checks made of it.
 
 use super::failure::{Escalation, Failure, Fix};
+use super::input::Input;
 use super::manifest::{Manifest, Staging};
 use super::setup::Setup;
 use super::verdict::{Artifact, Checks, PackageTests, Verification, is_proven};
@@ -68,6 +69,8 @@ pub struct Evidence {
     pub unreached: Vec<String>,
     /// How to see a fault again, and where to look for it.
     pub leads: Vec<String>,
+    /// The smallest input that shows a difference from the twin.
+    pub differing: Option<Input>,
     /// The features that a CPU check turns off, each with its line.
     pub features_off: Vec<String>,
     /// The first thing wrong that a repair could mend.

@@ -103,12 +103,14 @@ pub struct Check {
     pub nothing_to_check: bool,
     /// The user said that it decides nothing.
     pub advisory: bool,
+    /// It did not go wrong, yet left something unproven: there is no twin, or QEMU could not run a part.
+    pub has_gap: bool,
     pub detail: String,
 }
 
 impl Check {
     pub fn new(status: CheckStatus, detail: impl Into<String>) -> Self {
-        Self { status, nothing_to_check: false, advisory: false, detail: detail.into() }
+        Self { status, nothing_to_check: false, advisory: false, has_gap: false, detail: detail.into() }
     }
 
     pub fn nothing_to_check(detail: impl Into<String>) -> Self {

@@ -9,7 +9,7 @@ use crate::support::Home;
 
 const QUICK: [&str; 2] = ["--skip", "complete,runs,same,replay,host"];
 /// A test that failed in the x86-64 build too would not count.
-const TEST: [&str; 2] = ["--test", "grep -q good data || test $(uname -m) != riscv64"];
+const TEST: [&str; 2] = ["--test", "./tool; grep -q good data || test $(uname -m) != riscv64"];
 
 const MAKEFILE: &str = "tool: main.o part.o assembly.o\n\t$(CC) -o $@ $^\n\
     %.o: %.c\n\t$(CC) -g -O2 $(CFLAGS) -Ifirst -Isecond -c $<\n\

@@ -81,6 +81,7 @@ pub fn judge(judged: &Judged, others: &Others, twin: &str) -> (Finding, Counts) 
         let words = counts.words(twin).filter(|_| outcomes.has_records);
         Check::new(CheckStatus::Passed, words.unwrap_or_else(|| format!("`{command}` passed")) + &remarks)
     };
+    let check = Check { has_gap: counts.fail_under_qemu > 0, ..check };
     (Finding { check, faults, log: output.log.clone(), compared: counts.passed }, counts)
 }
 
