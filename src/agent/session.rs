@@ -30,6 +30,8 @@ struct Session {
     dependencies: Vec<String>,
     epoch: i64,
     accelerated: bool,
+    #[serde(default)]
+    isa: Isa,
 }
 
 pub fn save(state: &AgentState, setup: &Setup, run: &Run) -> Result<()> {
@@ -40,6 +42,7 @@ pub fn save(state: &AgentState, setup: &Setup, run: &Run) -> Result<()> {
         dependencies: setup.packages.clone(),
         epoch: state.source.as_ref().map_or(0, |source| source.epoch),
         accelerated: state.builder.accelerated,
+        isa: setup.steering.isa(),
     };
     files::write_atomic(
         &run.checkout.private().join(SESSION_FILE),
@@ -113,6 +116,8 @@ pub async fn shell(
     let code = sandbox
         .run_interactive(&Command {
             access,
+            // The CPU of the checks, so that what failed there fails here too.
+            cpu: (!on_host_arch).then(|| session.isa.emulated_cpu().to_owned()),
             ..Command::new(
                 format!("{preparation}{}export JOBS\nexec {program}\n", build::prelude(&backend::plan(&setup), None)),
                 Duration::MAX,

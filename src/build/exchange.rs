@@ -26,7 +26,7 @@ impl Site {
         limit: Duration,
         folder: &Path,
     ) -> Result<Output> {
-        let script = shell::script(&crate::backend::plan(setup), setup.tune.as_ref(), command);
+        let script = shell::script(&self.plan(setup), setup.tune.as_ref(), command);
         self.run_with_files(setup, script, limit, folder).await
     }
 

@@ -125,7 +125,7 @@ impl Site {
     }
 
     /// A build that has the network downloads for itself.
-    fn plan(&self, setup: &Setup) -> Plan {
+    pub(super) fn plan(&self, setup: &Setup) -> Plan {
         let plan = backend::plan(setup);
         if self.terms.has_network && plan.downloads.is_empty() {
             Plan { downloaders: Vec::new(), ..plan }
