@@ -69,7 +69,7 @@ def main():
         ("waflib/Build.py", build),
     ];
     let run = home.port(&home.source("greet", &files), &["--require", "runs,tests"]).expect(0);
-    assert_eq!(run.json()["evidence"], "1 test passed");
+    assert!(run.json()["evidence"].as_str().unwrap().starts_with("1 test passed"), "{}", run.stderr);
     assert_eq!(home.shell("greet", "./greet"), "riscv64\n");
 }
 
@@ -82,6 +82,6 @@ fn a_qt_test_opens_its_window_with_no_display() {
     let project = "QT += testlib\nCONFIG += testcase\nQMAKE_CXXFLAGS_RELEASE = -O0\nSOURCES = main.cpp\n";
     let source = home.source("window", &[("main.cpp", program), ("window.pro", project)]);
     let run = home.port(&source, &["--require", "runs,tests"]).expect(0);
-    assert_eq!(run.json()["evidence"], "3 tests passed");
+    assert!(run.json()["evidence"].as_str().unwrap().starts_with("3 tests passed"), "{}", run.stderr);
     assert_eq!(home.shell("window", "od -An -j48 -N4 -c /usr/lib/qt5/bin/moc | tr -d ' '"), "HOST\n");
 }

@@ -58,11 +58,17 @@ fn a_library_is_verified_by_its_tests_and_its_lock_file_joins_the_patch() {
     let files = [
         ("Cargo.toml", "[package]\nname = \"sum\"\nversion = \"1.1.0\"\nedition = \"2021\"\n[workspace]\n"),
         ("Cargo.lock", "version = 3\n\n[[package]]\nname = \"sum\"\nversion = \"1.0.0\"\n"),
-        ("src/lib.rs", "#[test]\nfn adds() { assert_eq!(1 + 1, 2); }\n"),
+        (
+            "src/lib.rs",
+            "#[inline(never)]\npub fn add(a: u32) -> u32 { a + 1 }\npub fn sub(a: u32) -> u32 { a - 1 }\n#[test]\nfn adds() { assert_eq!(add(std::hint::black_box(1)), 2); }\n",
+        ),
     ];
     let source = home.source("sum", &files);
     let run = home.port(&source, &["--skip", "host"]).expect(0);
-    assert_eq!([&run.json()["evidence"], &run.json()["checks"]["replay"]], ["1 test passed", "passed"]);
+    assert_eq!(
+        [&run.json()["evidence"], &run.json()["checks"]["replay"]],
+        ["1 test passed; 50% of its functions ran", "passed"]
+    );
     assert!(run.file("patch").contains("+version = \"1.1.0\""));
     home.port(&source, &["--skip", "tests", "--force"]).expect(3);
 }

@@ -22,7 +22,7 @@ fn a_fallback_to_pure_python_is_repaired_and_the_installed_wheel_is_tested() {
     std::fs::write(format!("{source}/pyproject.toml"), "[build-system]\nrequires = ['setuptools', 'ordereddict']\n")
         .unwrap();
     let run = home.port(&source, &["--require", "complete,runs,tests"]).expect(0);
-    assert_eq!(run.json()["evidence"], "1 test passed");
+    assert!(run.json()["evidence"].as_str().unwrap().starts_with("1 test passed"), "{}", run.stderr);
     let wheel = run.json()["wheel"].as_str().unwrap().to_owned();
     assert!(wheel.contains("manylinux") && wheel.ends_with("_riscv64.whl") && std::path::Path::new(&wheel).is_file());
     let recipe = run.file("recipe");

@@ -78,11 +78,6 @@ impl TestRun {
         &self.tested.output
     }
 
-    /// Whether tests ran, and none failed.
-    pub fn is_flawless(&self) -> bool {
-        self.judge(&Others::default(), "").0.check.status == CheckStatus::Passed
-    }
-
     pub fn has_passes(&self) -> bool {
         self.judge(&Others::default(), "").1.passed > 0
     }

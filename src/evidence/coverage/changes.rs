@@ -45,6 +45,8 @@ pub struct Change {
     pub line: usize,
     /// It ran if one of these did: the function itself, or those that use the macro.
     pub(super) places: Vec<Place>,
+    /// They stand for a function that the compiler folded into a constant or into nothing.
+    pub(super) callers: Vec<Place>,
 }
 
 #[derive(Debug, Clone)]
@@ -133,8 +135,18 @@ impl Change {
     fn of(author: Author, file: &SourceFile, definition: &Definition, source: &Tree) -> Self {
         let own = Place::of(file, definition);
         let (name, path, line) = (own.name.clone(), own.file.clone(), *own.lines.start());
-        let places = if definition.kind == Kind::Macro { users_of_macro(&name, source) } else { vec![own] };
-        Self { author, name, file: path, line, places }
+        let makes_calls = file.code(definition, Target::riscv64()).split_once('{').is_some_and(|it| it.1.contains('('));
+        let callers = match &author {
+            _ if definition.kind != Kind::Function || !own.is_unconditional => Vec::new(),
+            Author::Rule(rule) if rule == SIMDE => Vec::new(),
+            _ if is_source(&path) => users_of(&name, source, is_source),
+            _ if path.ends_with(".go") && !makes_calls => {
+                users_of(&name, source, |other| other.ends_with(".go") && split(other).0 == split(&path).0)
+            }
+            _ => Vec::new(),
+        };
+        let places = if definition.kind == Kind::Macro { users_of(&name, source, is_source) } else { vec![own] };
+        Self { author, name, file: path, line, places, callers }
     }
 }
 
@@ -161,19 +173,20 @@ impl Place {
     }
 }
 
-/// The C and C++ files whose text `mentions` something.
-fn c_files(source: &Tree, mentions: impl Fn(&str) -> bool) -> Vec<SourceFile> {
+/// The files with a path that `is_wanted` and a text that `mentions` something.
+fn search(source: &Tree, is_wanted: impl Fn(&str) -> bool, mentions: impl Fn(&str) -> bool) -> Vec<SourceFile> {
     let paths =
-        source.files().iter().filter(|path| is_source(path) && source.text(path).is_some_and(|it| mentions(&it)));
+        source.files().iter().filter(|path| is_wanted(path) && source.text(path).is_some_and(|it| mentions(&it)));
     paths.filter_map(|path| SourceFile::open(source, path)).collect()
 }
 
-fn users_of_macro(name: &str, source: &Tree) -> Vec<Place> {
+/// The functions that use a name, directly or through macros.
+fn users_of(name: &str, source: &Tree, is_wanted: impl Fn(&str) -> bool) -> Vec<Place> {
     let (mut places, mut seen) = (Vec::new(), BTreeSet::from([name.to_owned()]));
     let mut names = seen.clone();
     for _ in 0..MAX_MACRO_DEPTH {
         let mut outer = BTreeSet::new();
-        for file in c_files(source, |text| names.iter().any(|name| text.contains(name))) {
+        for file in search(source, &is_wanted, |text| names.iter().any(|name| text.contains(name))) {
             let is_user =
                 |it: &&Definition| file.code(it, Target::riscv64()).split(' ').any(|word| names.contains(word));
             for user in file.definitions.iter().filter(is_user) {
@@ -195,7 +208,7 @@ fn users_of_macro(name: &str, source: &Tree) -> Vec<Place> {
 fn users_of_intrinsics(source: &Tree) -> Vec<Change> {
     let call = regex!(r"\b(_mm\d*_[a-z]\w*|v\w+_[usfp](8|16|32|64))\s*\(");
     let mut changes = Vec::new();
-    for file in c_files(source, |text| call.is_match(text)).iter().filter(|file| !is_test(&file.path)) {
+    for file in search(source, is_source, |text| call.is_match(text)).iter().filter(|file| !is_test(&file.path)) {
         let users = file.definitions.iter().filter(|it| call.is_match(&file.code(it, Target::riscv64())));
         changes.extend(users.map(|user| Change::of(Author::Rule(SIMDE.to_owned()), file, user, source)));
     }
@@ -215,6 +228,13 @@ impl std::fmt::Display for Author {
 #[cfg(test)]
 impl Change {
     pub fn at(author: &Author, line: usize) -> Self {
-        Self { author: author.clone(), name: "f".to_owned(), file: "a.c".to_owned(), line, places: Vec::new() }
+        Self {
+            author: author.clone(),
+            name: "f".to_owned(),
+            file: "a.c".to_owned(),
+            line,
+            places: Vec::new(),
+            callers: Vec::new(),
+        }
     }
 }

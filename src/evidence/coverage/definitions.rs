@@ -192,7 +192,7 @@ fn of_go(parsed: &Parsed) -> Vec<Definition> {
 
 /// By brackets, since a grammar does not look into `cfg_if!` and other macros. Unit tests are left out.
 fn of_rust(code: &str, bare: &str) -> Vec<Definition> {
-    let tests = regex!(r"#\[cfg\(test\)\]\s*mod \w+\s*\{").find_iter(bare);
+    let tests = regex!(r"#\[cfg\(test\)\]\s*mod \w+\s*\{|#\[test\][^{]*\{").find_iter(bare);
     let tests = Vec::from_iter(tests.filter_map(|found| Some(found.start()..lex::closing(bare, found.end() - 1)?)));
     let function = |found: regex::Captures| {
         let start = Some(found.get_match().start()).filter(|start| !tests.iter().any(|it| it.contains(start)))?;

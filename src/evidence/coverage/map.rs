@@ -170,8 +170,12 @@ impl Map {
 
     /// With `has_debug_info`, this is the build that was made to settle what is `Unknown`.
     pub fn status(&self, change: &Change, reached: &Reached, has_debug_info: bool) -> Status {
-        let statuses = change.places.iter().map(|place| self.status_of(place, reached, has_debug_info));
-        statuses.max().unwrap_or(Status::NotBuilt)
+        let best = |places: &[Place]| {
+            places.iter().map(|place| self.status_of(place, reached, has_debug_info)).max().unwrap_or(Status::NotBuilt)
+        };
+        let own = best(&change.places);
+        let is_folded = own != Status::Unknown && change.places.iter().all(|place| !self.has_code(place));
+        if is_folded { own.max(best(&change.callers)) } else { own }
     }
 
     /// A test of whether a run reached any of the changes, in the files that the map has now.
@@ -193,9 +197,12 @@ impl Map {
         code
     }
 
+    fn has_code(&self, place: &Place) -> bool {
+        !self.code_of(place).is_empty() || self.objects.iter().any(|object| place.symbols(object).next().is_some())
+    }
+
     fn status_of(&self, place: &Place, reached: &Reached, has_debug_info: bool) -> Status {
-        let code = self.code_of(place);
-        let is_built = !code.is_empty() || self.objects.iter().any(|object| place.symbols(object).next().is_some());
+        let (code, is_built) = (self.code_of(place), self.has_code(place));
         // Assembly is never inlined, so its symbol tells all.
         let is_routine = place.kind == Kind::Assembly && is_built;
         let knows_file = |image: &Image| {

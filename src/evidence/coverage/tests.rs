@@ -195,3 +195,15 @@ fn inlined_code_and_macros_are_settled_by_debug_information() {
     assert_eq!(statuses("debug", ""), "used Ran, rare NotRun, dead NotBuilt, TWICE Ran, swap NotRun");
     assert_eq!(statuses("debug", "1"), "used NotRun, rare Ran, dead NotBuilt, TWICE Ran, swap Ran");
 }
+
+#[test]
+fn a_function_that_compiles_to_nothing_ran_if_a_caller_did() {
+    let main = "#include \"a.h\"\nint step(void);\nint run(void) { return stub(); }\nint main(int n) { return n > 1 ? step() : 0; }\n";
+    let header = "static inline int stub(void) { return 0; }\n";
+    let files = [("main.c", main), ("step.c", "int run(void);\nint step(void) { return run(); }"), ("a.h", header)];
+    let changes = changes_of(&files[..2], &[(BY_HAND, "a.h", header)]);
+    let build = Build::new(&files, "$CC -O2 -g -o p main.c step.c");
+    let map = build.map(&["p"]);
+    let statuses = ["p", "p 1"].map(|command| map.status(&changes[0], &map.read(&build.log(command)), true));
+    assert_eq!(statuses, [Status::NotRun, Status::Ran]);
+}
