@@ -84,6 +84,11 @@ impl SourceFile {
     /// Whether riscv64 compiles it whenever it compiles the file.
     pub fn is_unconditional(&self, definition: &Definition) -> bool {
         match &self.language {
+            Language::C(unit)
+                if unit.code[definition.range.clone()].starts_with("TEXT") && self.path.ends_with(".s") =>
+            {
+                GoConstraint::of(&self.path, unit.file.text()).admits(GoTarget::RISCV64)
+            }
             Language::C(unit) => {
                 definition.kind == Kind::Function && unit.surely_compiles(definition.range.end - 1, &[])
             }

@@ -206,7 +206,8 @@ impl Map {
         // Assembly is never inlined, so its symbol tells all.
         let is_routine = place.kind == Kind::Assembly && is_built;
         let knows_file = |image: &Image| {
-            !image.lines_of(&place.file, &(0..=usize::MAX)).is_empty() || image.is_go() && place.file.ends_with(".go")
+            !image.lines_of(&place.file, &(0..=usize::MAX)).is_empty()
+                || image.is_go() && (place.file.ends_with(".go") || place.file.ends_with(".s"))
         };
         let may_hide_it = |(index, image): (usize, &Image)| {
             let is_opaque = image.lines.is_empty() && (!is_routine || image.symbols.files.is_empty());
@@ -219,19 +220,19 @@ impl Map {
             Status::Ran
         } else if !is_certain {
             Status::Unknown
-        } else if is_built || place.is_unconditional && self.offers(&place.file) {
+        } else if is_built || place.is_unconditional && self.offers(place) {
             Status::NotRun
         } else {
             Status::NotBuilt
         }
     }
 
-    /// Whether a user's program can get code from this file that none of the linked files has.
-    fn offers(&self, file: &str) -> bool {
+    /// Whether a user's program can get code from this place that none of the linked files has.
+    fn offers(&self, Place { file, kind, .. }: &Place) -> bool {
         let name = split(file).1;
         if is_header(file) {
             self.installed.contains(name) || self.installed.is_empty() && !self.has_program
-        } else if is_source(file) {
+        } else if is_source(file) && *kind == Kind::Function {
             self.objects.iter().any(|object| object.files.contains(name))
         } else {
             !self.has_program

@@ -207,3 +207,12 @@ fn a_function_that_compiles_to_nothing_ran_if_a_caller_did() {
     let statuses = ["p", "p 1"].map(|command| map.status(&changes[0], &map.read(&build.log(command)), true));
     assert_eq!(statuses, [Status::NotRun, Status::Ran]);
 }
+
+#[test]
+fn what_the_linker_drops_from_the_tests_of_a_go_library_did_not_run() {
+    let files = [("a_riscv64.s", "TEXT ·swap(SB),0,$0\n RET\n"), ("a_arm64.s", "TEXT ·other(SB),0,$0\n RET\n")];
+    let changes = changes_of(&[], &files.map(|(path, text)| (BY_HAND, path, text)));
+    let status = |change: &Change| (change.name.clone(), Map::default().status(change, &Reached::default(), false));
+    let expected = [("other".to_owned(), Status::NotBuilt), ("swap".to_owned(), Status::NotRun)];
+    assert_eq!(Vec::from_iter(changes.iter().map(status)), expected);
+}
