@@ -10,6 +10,7 @@ mod support;
 mod again;
 mod builds;
 mod docker;
+mod evidence;
 mod lists;
 mod optimize;
 mod overhead;
@@ -46,6 +47,12 @@ impl Bench {
 
     fn port(&self, source: &str, flags: &[&str]) -> (Run, f64) {
         timed(&mut self.atesor(&[&["port", source, "--no-llm", "--json"], flags].concat()))
+    }
+
+    /// The JSON of a port with the default checks and the compile cache, however it ends.
+    fn checked_port(&self, source: &str, flags: &[&str]) -> serde_json::Value {
+        let mut command = self.atesor(&[&["port", source, "--no-llm", "--json", "--force"], flags].concat());
+        Run::of(command.env_remove("ATESOR_PACKAGE_TEST_TIMEOUT").env_remove("ATESOR_COMPILE_CACHE")).json()
     }
 
     /// A verified port named `name`, whose makefile also runs `recipe`.
@@ -92,6 +99,12 @@ fn main() {
     }
     if wanted("overhead") {
         overhead::measure(&bench);
+    }
+    if wanted("evidence") {
+        evidence::measure(&bench);
+    }
+    if wanted("steady") {
+        evidence::repeat_on_a_busy_machine(&bench);
     }
     if wanted("verdict") {
         verdict::measure(&bench);

@@ -1,65 +1,69 @@
 //! Seeds faults that only riscv64 has into real packages, and counts those that the verdict catches.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use regex::Regex;
 
 use crate::Bench;
-use crate::support::Run;
 
-const PACKAGES: [&str; 4] = ["tree", "figlet", "sysvbanner", "zlib"];
-const FAULTS_OF_A_KIND: usize = 2;
+const PACKAGES: [&str; 10] =
+    ["sysvbanner", "tree", "figlet", "libinih", "bzip2", "libbrahe", "buildtorrent", "cowsay-c", "ncompress", "zlib"];
+const FAULTS_OF_A_KIND: usize = 10;
+/// These checks report and do not decide, so no time goes to repairs. A fault is caught if one of them fails.
+const JUDGES: [&str; 4] = ["complete", "runs", "tests", "same"];
 
 /// A file and its new text.
 type Fault = (PathBuf, String);
 
+/// Each fault is given as a patch, which the twin gets too, so that `unreached` says whether its function ran.
 pub fn measure(bench: &Bench) {
-    let port = |source: &str| {
-        let mut command = bench.atesor(&["port", source, "--no-llm", "--json", "--force"]);
-        Run::of(command.env_remove("ATESOR_PACKAGE_TEST_TIMEOUT"))
-    };
-    let (mut random, mut tally) = (fastrand::Rng::with_seed(1), BTreeMap::<_, [usize; 2]>::new());
+    let (mut random, mut outcomes) = (fastrand::Rng::with_seed(1), Vec::new());
+    let advisory = format!("{},reached", JUDGES.join(","));
     for package in PACKAGES {
-        let clean = port(&format!("debsrc:{package}")).expect(0).json();
-        println!("{package}: {}", clean["evidence"]);
+        let source = &format!("debsrc:{package}");
+        let clean = bench.checked_port(source, &[]);
+        println!("{package}: {}: {}", clean["status"], clean["evidence"]);
+        assert_eq!(clean["status"], "verified");
         let (tree, pristine) = (
             Path::new(clean["tree"].as_str().unwrap()),
             bench.home.path().join("workspace/.cache").join(package).join("pristine"),
         );
-        let program = clean["artifacts"][0]["path"].as_str().unwrap();
         let kinds = [
-            (
-                "a function's body is dropped",
-                in_code(&pristine, tree, r"(?m)^(static |local )?(int|void)\b[^;{}#]*\)\s*\{", drop_body),
-            ),
-            (
-                "a constant is flipped",
-                in_code(&pristine, tree, r"(?m)^[ \t]+[\w>.\[\]*-]+ [+|-]?= [^;\n]*\b\d+;$", flip_constant),
-            ),
-            ("a product is left out", vec![leave_out(program)]),
+            in_code(&pristine, tree, r"(?m)^(static |local )?(int|void)\b[^;{}#]*\)\s*\{", drop_body),
+            in_code(&pristine, tree, r"(?m)^[ \t]+[\w>.\[\]*-]+ [+|-]?= [^;\n]*\b\d+;$", flip_constant),
         ];
-        for (kind, mut faults) in kinds {
+        let patches = kinds.map(|mut faults| {
             random.shuffle(&mut faults);
-            for (file, text) in faults.into_iter().take(FAULTS_OF_A_KIND) {
-                let copy = bench.home.path().join("seeded").join(package);
-                let _ = fs::remove_dir_all(&copy);
-                fs::create_dir_all(&copy).unwrap();
-                Run::of(Command::new("cp").arg("-aT").args([&pristine, &copy])).expect(0);
-                fs::write(copy.join(&file), text).unwrap();
-                let run = port(copy.to_str().unwrap());
-                println!("  {kind} in {}: exit {}, {}", file.display(), run.code, run.json()["reason"]);
-                // A repair may bring the product back.
-                let is_mended =
-                    file.ends_with("GNUmakefile") && run.artifact_paths().iter().any(|path| path == program);
-                let [caught, all] = tally.entry(kind).or_default();
-                (*caught, *all) = (*caught + usize::from(run.code != 0 || is_mended), *all + 1);
+            Vec::from_iter(faults.into_iter().take(FAULTS_OF_A_KIND).map(|fault| patch(&pristine, &fault)))
+        });
+        // A flag that the clean port needs would otherwise show as a difference.
+        let script = fs::read_to_string(clean["script"].as_str().unwrap()).unwrap();
+        assert!(!script.contains("-fsigned-char") && !script.contains("-ffp-contract"), "{package} needs a flag");
+        for (kind, patches) in ["a function's body is dropped", "a constant is flipped"].into_iter().zip(patches) {
+            for patch in patches {
+                let file = bench.home.path().join("fault.patch");
+                fs::write(&file, &patch).unwrap();
+                let flags = ["--patch", file.to_str().unwrap(), "--advisory", &advisory, "--skip", "replay,host"];
+                let port = bench.checked_port(source, &flags);
+                let is_caught = JUDGES.iter().any(|check| ["failed", "timeout"].contains(&port["checks"][check].as_str().unwrap_or("")));
+                let has_run = is_caught || port["checks"]["reached"] == "passed";
+                println!("  {kind}: caught {is_caught}, ran {has_run}, {}: {}", port["status"], patch.lines().next().unwrap());
+                outcomes.extend((port["status"] == "verified").then_some((kind, is_caught, has_run)));
             }
         }
     }
-    tally.iter().for_each(|(kind, [caught, all])| println!("{kind}: {caught} of {all} caught"));
+    outcomes.sort();
+    for of_kind in outcomes.chunk_by(|a, b| a.0 == b.0) {
+        let (caught, ran) = (of_kind.iter().filter(|it| it.1).count(), of_kind.iter().filter(|it| it.2).count());
+        println!("{}: {caught} caught of {ran} in functions that ran, and of {} in all", of_kind[0].0, of_kind.len());
+    }
+}
+
+fn patch(pristine: &Path, (file, text): &Fault) -> String {
+    let mut options = diffy::DiffOptions::new();
+    options.set_original_filename(format!("a/{}", file.display())).set_modified_filename(format!("b/{}", file.display()));
+    options.create_patch(&fs::read_to_string(pristine.join(file)).unwrap(), text).to_string()
 }
 
 /// One fault for each match in a C file that was compiled.
@@ -89,11 +93,4 @@ fn drop_body(head: &str) -> String {
 fn flip_constant(statement: &str) -> String {
     let flipped = Regex::new(r"(\d+);$").unwrap().replace(statement, "($1 ^ 1);");
     format!("#ifdef __riscv\n{flipped}\n#else\n{statement}\n#endif")
-}
-
-fn leave_out(product: &str) -> Fault {
-    let rules = format!(
-        "include Makefile\nseeded: $(.DEFAULT_GOAL)\n\t[ $$(uname -m) != riscv64 ] || rm {product}\n.DEFAULT_GOAL := seeded\n"
-    );
-    ("GNUmakefile".into(), rules)
 }

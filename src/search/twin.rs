@@ -4,7 +4,8 @@ use super::lineage::ancestry;
 use crate::state::{BY_HAND, Edits, Fix, Setup, Trial, VerdictStatus};
 
 /// Best first. The second has all the port's settings, in case a repair of the CPU's came before one that any machine needs.
-/// The third has no patch but the user's, in case ours is what breaks it. The last has what was mended by hand.
+/// The third has no patch but the user's, in case ours is what breaks it. The last two have what a person or a model
+/// changed, for a source that builds for no CPU without it.
 pub fn twin_setups(trials: &[Trial], index: usize, machine: &str) -> Vec<Setup> {
     let mut line = Vec::from_iter(ancestry(trials, index).map(|index| &trials[index]));
     line.reverse();
@@ -30,6 +31,8 @@ pub fn twin_setups(trials: &[Trial], index: usize, machine: &str) -> Vec<Setup> 
     setups.extend((edits != last.patched).then(|| Setup { edits: last.patched.clone(), ..twin(first) }));
     let is_by_hand = line[0].fixes.iter().any(|fix| fix.rule == BY_HAND);
     setups.extend(is_by_hand.then(|| Setup { edits: line[0].setup.edits.clone(), ..twin(first) }));
+    let is_by_model = line.iter().flat_map(|trial| &trial.fixes).any(Fix::is_by_model);
+    setups.extend(is_by_model.then(|| Setup { edits: last.edits.clone(), ..twin(last) }));
     setups.dedup();
     setups
 }
@@ -60,5 +63,10 @@ mod tests {
         let twin = twin_setups(&trials, 5, "x86_64").remove(0);
         assert_eq!(twin.edits, ["a.c", "c.c"].map(|file| (file.to_owned(), Some("old-c".into()))).into());
         assert_eq!(twin.options, ["old"]);
+
+        let has_all_edits = |trials: &[Trial]| twin_setups(trials, 5, "x86_64").pop().unwrap().edits == trials[5].setup.edits;
+        assert!(!has_all_edits(&trials));
+        trials[3].fixes[0].rule = crate::state::MODEL_RULE.to_owned();
+        assert!(has_all_edits(&trials));
     }
 }

@@ -35,7 +35,7 @@ fn the_readme_s_first_command_prints_the_line_that_the_readme_quotes() {
         Regex::new(r"\([\d.]+ s\)").unwrap().replace(line, "").into_owned()
     };
     assert!(is_like(&closing_line(&run.stderr), &closing_line(readme)), "{}", run.stderr);
-    assert!(run.stderr.contains("tests passed") && !run.stderr.to_lowercase().contains("warning"), "{}", run.stderr);
+    assert!(run.stderr.contains(" passed; ") && !run.stderr.to_lowercase().contains("warning"), "{}", run.stderr);
 }
 
 fn compare_with_record(kind: &str) {

@@ -144,7 +144,9 @@ impl Map {
         } else if delivered.is_empty() && !reached.is_empty() {
             // A library of Rust or of headers has code only where a test uses it, so its source is the measure.
             let names = ran.iter().map(|Identity { name, .. }| name).filter(|name| !name.is_empty());
-            (BTreeSet::from_iter(names).len(), self.own.names().len())
+            // If every function was inlined into the tests, nothing can be told.
+            let count = BTreeSet::from_iter(names).len();
+            (count, if count == 0 { 0 } else { self.own.names().len() })
         } else {
             (0, 0)
         };

@@ -1,0 +1,38 @@
+//! How much of real packages runs, what that costs, and whether the verdict is the same each time.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::{Bench, median};
+
+const RELEASES: &str = include_str!("../corpus/c.txt");
+const REPEATED: [&str; 2] = ["debsrc:sysvbanner", "debsrc:libinih"];
+
+pub fn measure(bench: &Bench) {
+    let mut shares = Vec::new();
+    for source in RELEASES.lines().filter(|line| !line.starts_with('#')) {
+        let port = bench.checked_port(source, &[]);
+        let seconds = |part: &str| port["seconds"][part].as_f64().unwrap_or_default();
+        let said = if port["status"] == "verified" { &port["evidence"] } else { &port["reason"] };
+        println!("{source}: {}, build {:.0} s, checks {:.0} s: {said}", port["status"], seconds("build"), seconds("checks"));
+        shares.push(port["coverage"].as_f64().unwrap_or_default());
+    }
+    let good = shares.iter().filter(|share| **share >= 0.25).count();
+    println!("{good} of {} ran a quarter of their functions; the median is {:.2}", shares.len(), median(shares.clone()));
+}
+
+/// Four threads spin for each core meanwhile.
+pub fn repeat_on_a_busy_machine(bench: &Bench) {
+    let is_done = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        for _ in 0..4 * std::thread::available_parallelism().unwrap().get() {
+            scope.spawn(|| while !is_done.load(Ordering::Relaxed) {});
+        }
+        for source in REPEATED {
+            let ports = (0..10).map(|_| bench.checked_port(source, &[]));
+            let results = BTreeSet::from_iter(ports.map(|port| format!("{}: {}", port["status"], port["evidence"])));
+            println!("{source}, ten times: {results:#?}");
+        }
+        is_done.store(true, Ordering::Relaxed);
+    });
+}
