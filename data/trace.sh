@@ -1,5 +1,5 @@
 # Collects QEMU's logs of a test suite, and the programs that the suite links, in /export.
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2016,SC2154
 
 # Succeeds if the files hold more than $1 MiB.
 trace_exceeds() {

@@ -14,11 +14,20 @@ pub fn measure(bench: &Bench) {
         let port = bench.checked_port(source, &[]);
         let seconds = |part: &str| port["seconds"][part].as_f64().unwrap_or_default();
         let said = if port["status"] == "verified" { &port["evidence"] } else { &port["reason"] };
-        println!("{source}: {}, build {:.0} s, checks {:.0} s: {said}", port["status"], seconds("build"), seconds("checks"));
+        println!(
+            "{source}: {}, build {:.0} s, checks {:.0} s: {said}",
+            port["status"],
+            seconds("build"),
+            seconds("checks")
+        );
         shares.push(port["coverage"].as_f64().unwrap_or_default());
     }
     let good = shares.iter().filter(|share| **share >= 0.25).count();
-    println!("{good} of {} ran a quarter of their functions; the median is {:.2}", shares.len(), median(shares.clone()));
+    println!(
+        "{good} of {} ran a quarter of their functions; the median is {:.2}",
+        shares.len(),
+        median(shares.clone())
+    );
 }
 
 /// Four threads spin for each core meanwhile.

@@ -46,9 +46,15 @@ pub fn measure(bench: &Bench) {
                 fs::write(&file, &patch).unwrap();
                 let flags = ["--patch", file.to_str().unwrap(), "--advisory", &advisory, "--skip", "replay,host"];
                 let port = bench.checked_port(source, &flags);
-                let is_caught = JUDGES.iter().any(|check| ["failed", "timeout"].contains(&port["checks"][check].as_str().unwrap_or("")));
+                let is_caught = JUDGES
+                    .iter()
+                    .any(|check| ["failed", "timeout"].contains(&port["checks"][check].as_str().unwrap_or("")));
                 let has_run = is_caught || port["checks"]["reached"] == "passed";
-                println!("  {kind}: caught {is_caught}, ran {has_run}, {}: {}", port["status"], patch.lines().next().unwrap());
+                println!(
+                    "  {kind}: caught {is_caught}, ran {has_run}, {}: {}",
+                    port["status"],
+                    patch.lines().next().unwrap()
+                );
                 outcomes.extend((port["status"] == "verified").then_some((kind, is_caught, has_run)));
             }
         }
@@ -62,7 +68,9 @@ pub fn measure(bench: &Bench) {
 
 fn patch(pristine: &Path, (file, text): &Fault) -> String {
     let mut options = diffy::DiffOptions::new();
-    options.set_original_filename(format!("a/{}", file.display())).set_modified_filename(format!("b/{}", file.display()));
+    options
+        .set_original_filename(format!("a/{}", file.display()))
+        .set_modified_filename(format!("b/{}", file.display()));
     options.create_patch(&fs::read_to_string(pristine.join(file)).unwrap(), text).to_string()
 }
 

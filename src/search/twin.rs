@@ -64,7 +64,8 @@ mod tests {
         assert_eq!(twin.edits, ["a.c", "c.c"].map(|file| (file.to_owned(), Some("old-c".into()))).into());
         assert_eq!(twin.options, ["old"]);
 
-        let has_all_edits = |trials: &[Trial]| twin_setups(trials, 5, "x86_64").pop().unwrap().edits == trials[5].setup.edits;
+        let has_all_edits =
+            |trials: &[Trial]| twin_setups(trials, 5, "x86_64").pop().unwrap().edits == trials[5].setup.edits;
         assert!(!has_all_edits(&trials));
         trials[3].fixes[0].rule = crate::state::MODEL_RULE.to_owned();
         assert!(has_all_edits(&trials));

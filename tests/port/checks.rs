@@ -30,7 +30,7 @@ fn runs_fails_on_an_instruction_beyond_rv64gc() {
         &[("count.c", count), ("Makefile", "count: count.c\n\t$(CC) -O1 -march=rv64gc_zbb -o count count.c\n")],
     );
     failing(&home, &source, "runs");
-    home.shell("count", "./count");
+    home.atesor(&["shell", "count", "--", "./count"]).expect(128 + libc::SIGILL);
 }
 
 /// Prints `body`'s answer, which sees `RISCV` as 1 or 0.

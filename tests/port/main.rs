@@ -9,6 +9,7 @@ mod builders;
 mod checks;
 mod classic;
 mod compile_cache;
+mod coverage;
 mod deliver;
 mod docker;
 mod downloads;

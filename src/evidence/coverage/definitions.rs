@@ -70,6 +70,8 @@ impl SourceFile {
         let Range { start, end } = definition.range;
         let text = match &self.language {
             Language::Other(_, code) => code[start..end].to_owned(),
+            // The last routine of one CPU's branch reaches into the next branch.
+            Language::C(unit) if definition.kind == Kind::Assembly && !unit.may_compile(start, target) => String::new(),
             Language::C(unit) => {
                 let lines = regex!(r".+").find_iter(&unit.code[start..end]).filter(|line| {
                     unit.may_compile(start + line.start(), target)

@@ -151,6 +151,7 @@ fn changed_code_is_what_riscv64_compiles_and_no_cpu_did_before() {
         ("architecture-ladder", "a.c", own, ""),
         (BY_HAND, "tests/a.c", "int t(void) { return 0; }".to_owned(), ""),
         (BY_HAND, "b.S", ".globl save, load\n.globl load\nsave:\n ret\nload:\n ret\n".to_owned(), "save:3 load:5"),
+        (BY_HAND, "b.S", "#if __x86_64__\n.globl a\na: ret\n#else\n.globl b\nb: ret\n#endif\n".to_owned(), "b:6"),
         (BY_HAND, "b.c", "__asm__(\".globl swap\\n\"\n\"swap: ret\");\n".to_owned(), "swap:2"),
         (BY_HAND, "b.cc", "class A {\n int get() const { return 1; }\n};\n".to_owned(), "get:2"),
         (BY_HAND, "b.go", "package b\nfunc asm()\nfunc (b B) Get() {}\n".to_owned(), "Get:3"),
