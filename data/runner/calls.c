@@ -18,7 +18,14 @@ long length(void) { return LENGTHS[round_number]; }
 long integer(int place) { return (is_wide ? WIDE : SMALL)[pick(place)]; }
 long choice(void) { return round_number % 2; }
 double real(int place) { return is_wide && (round_number + place) % 2 ? -REALS[pick(place)] : REALS[pick(place)]; }
-void *zeros(void) { return calloc(16, BYTES); }
+
+void *zeros(void)
+{
+    void *made = calloc(16, BYTES);
+    if (!made)
+        abort();
+    return made;
+}
 
 char *word(int place) { return strcpy(zeros(), WORDS[(round_number + place) % ROUNDS]); }
 

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Entry;
-use crate::output::{PortStatus, Summary};
+use crate::output::{PortStatus, Summary, package};
 use crate::state::VerdictStatus;
 use crate::support::text::printable;
 use crate::support::{Error, ErrorCategory};
@@ -87,7 +87,7 @@ impl Outcome {
             cause: cause(batch_status, &summary).map(str::to_owned),
             source: entry.shown.clone(),
             reference: entry.reference.clone(),
-            flags: entry.wishes.flags(),
+            flags: entry.wishes.flags().iter().map(|flag| package::without_secret(flag)).collect(),
             started,
             resumed: false,
             log_tail: log_tail.unwrap_or_default(),

@@ -2,6 +2,8 @@
 
 mod secrets;
 
+pub use secrets::without_secret;
+
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, Write};
 use std::os::unix::fs::PermissionsExt;

@@ -22,7 +22,7 @@ use super::{env_files, forward, settings};
 use crate::batch::{self, Baseline, Batch, Disk, Journal, List, Results, ResultsFolder, Terms};
 use crate::config::variables;
 use crate::config::{Folders, Settings, Target};
-use crate::output::PortStatus;
+use crate::output::{PortStatus, package};
 use crate::source::safe_name;
 use crate::support::{Context, Error, Progress, Result, files};
 
@@ -109,7 +109,7 @@ fn configure(options: &BatchOptions, global: &GlobalOptions, port: &Settings, li
     let terms = Terms {
         platform: port.platform.name().to_owned(),
         target: port.target.name().to_owned(),
-        options: arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        options: arguments.iter().map(|word| package::without_secret(&word.to_string_lossy())).collect(),
         timeout_seconds: options
             .timeout
             .or(list.defaults.timeout_seconds)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::data::Specimen;
-use crate::source::{Tree, split};
+use crate::source::{Tree, is_credentials_file, split};
 use crate::state::Data;
 use crate::support::text::regex;
 
@@ -24,7 +24,12 @@ pub fn extension(path: &str) -> &str {
 
 fn read(source: &Tree, path: &str) -> Option<Data> {
     // An input may end up in the recipe, where the keys in a `.env` must not.
-    let size = source.open_file(path).filter(|_| !regex!(r"(^|/)\.|\.env$").is_match(path))?.metadata().ok()?.len();
+    let size = source
+        .open_file(path)
+        .filter(|_| !regex!(r"(^|/)\.").is_match(path) && !is_credentials_file(path))?
+        .metadata()
+        .ok()?
+        .len();
     (1..=MAX_BYTES).contains(&size).then(|| source.read(path).map(Data::of))?
 }
 

@@ -12,7 +12,7 @@ use crate::output::{Recipe, Record};
 use crate::source::{Tree, credentials_in, is_credentials_file, split};
 use crate::state::Origin;
 use crate::support::text::{quote, regex};
-use crate::support::{Error, Result};
+use crate::support::{Error, Result, files};
 
 /// A shorter value turns up in other files by chance.
 const SHORTEST_CREDENTIAL: usize = 6;
@@ -47,6 +47,16 @@ pub struct Secrets {
     all: Vec<Secret>,
 }
 
+/// A flag of `port`, for results that get published. A hash still shows when a private `--env` value has changed.
+pub fn without_secret(flag: &str) -> String {
+    match flag.strip_prefix("--env=").and_then(|variable| variable.split_once('=')) {
+        Some((name, value)) if is_credential(name, value) || !is_build_setting(name) => {
+            format!("--env={name}=<withheld:{}>", &files::sha256(value)[..4])
+        }
+        _ => flag.to_owned(),
+    }
+}
+
 impl Secrets {
     /// Puts placeholders in the place of the private values in `port`. `source` is the pristine one.
     pub fn take_from(port: &mut Record, built: &Tree, source: Option<&Tree>) -> Self {
@@ -57,6 +67,8 @@ impl Secrets {
             let is_published = published.iter().any(|(own, text)| (&**own, &**text) == (name, value));
             !value.is_empty() && (is_credential(name, value) || !is_published && !is_build_setting(name))
         };
+        // An input holds files of the source in base64, where no search would find a secret.
+        port.ports.iter_mut().map(|port| &mut port.inputs).chain([&mut port.inputs]).for_each(Vec::clear);
         let ports = port.ports.iter_mut().map(|port| (&mut port.steering, &mut port.plan));
         for (steering, plan) in ports.chain(port.build_plan.as_mut().map(|plan| (&mut port.steering, plan))) {
             withhold(steering, plan, &is_private).iter().for_each(|(name, value)| secrets.add_variable(name, value));
@@ -239,6 +251,13 @@ mod tests {
     use super::*;
     use crate::backend::fixture::tree;
     use crate::output::tests::verified;
+
+    #[test]
+    fn published_flags_hold_build_settings_and_no_other_value() {
+        assert_eq!(["--env=CFLAGS=-O3", "--run=a=b"].map(without_secret), ["--env=CFLAGS=-O3", "--run=a=b"]);
+        let [one, other] = ["--env=TOKEN=hunter2", "--env=TOKEN=hunter3"].map(without_secret);
+        assert!(one.starts_with("--env=TOKEN=") && !one.contains("hunter") && one != other, "{one}");
+    }
 
     fn taken(env: &[(&str, &str)], files: &[(&str, &str)]) -> (Record, Secrets) {
         let (mut port, (_folder, source)) = (verified(), tree(files));
