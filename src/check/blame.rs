@@ -4,7 +4,6 @@ use super::examine::Examiner;
 use super::twin::{self, Twin};
 use crate::backend::{self, Language};
 use crate::build::Workshop;
-use crate::evidence::runner::Terms;
 use crate::evidence::{Job, Runner};
 use crate::state::{Input, Setup};
 use crate::support::text::{head, one_line, regex};
@@ -35,7 +34,7 @@ async fn undefined_behaviour(workshop: &Workshop, setup: &Setup, input: &Input) 
     };
     let mount = format!("{}/", site.sandbox.mount());
     let mut runner = Runner { site: &mut site, setup: &setup, build: &delivery };
-    let runs = runner.runs(&[Job::new(input, TIME_LIMIT)], Terms::PATIENT).await?;
+    let runs = runner.runs(&[Job::new(input, TIME_LIMIT)], None).await?;
     let printed = String::from_iter(runs.iter().map(|run| run.seen.stderr.text()));
     let leads = regex!(r"(?m)(\S+:\d+):\d+: runtime error: (.*)").captures_iter(&printed).map(|found| {
         let place = found[1].trim_start_matches(&mount).trim_start_matches("../");

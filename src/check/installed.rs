@@ -8,7 +8,6 @@ use super::runs;
 use crate::build::Site;
 use crate::config::Platform;
 use crate::evidence::Delivery;
-use crate::evidence::runner::Terms;
 use crate::evidence::{Job, Runner};
 use crate::source::split;
 use crate::state::{Action, Input, InputSource, Installed, Setup};
@@ -54,7 +53,7 @@ pub async fn prove(site: &mut Site, setup: &Setup, packages: &[PathBuf], content
     // As scripts, they get no help in finding their libraries.
     let build = &Delivery { scripts: inputs.iter().map(|it| it.subject().to_owned()).collect(), ..Delivery::default() };
     let jobs = Vec::from_iter(inputs.iter().map(|input| Job::new(input, START_LIMIT)));
-    let answers = Runner { site, setup, build }.runs(&jobs, Terms::PATIENT).await?;
+    let answers = Runner { site, setup, build }.runs(&jobs, None).await?;
     match runs::unusable(&answers) {
         faults if faults.is_empty() => Ok(format!(
             "{manager} installed it in a clean sandbox, and {} started there",

@@ -8,7 +8,6 @@ use super::suite::{self, Hook, NoTests, TestRun};
 use crate::build::{Site, Workshop};
 use crate::config::Settings;
 use crate::evidence::coverage::{Map, Reached, TestTrace};
-use crate::evidence::runner::Terms;
 use crate::evidence::{Delivery, End, Job, Runner, Study};
 use crate::sandbox::Flavor;
 use crate::state::{CompilerFlags, InputSource, Setup};
@@ -69,8 +68,8 @@ pub async fn settle(
         study.basics.iter().filter(|run| run.input.source == InputSource::User && run.seen.end == End::Exit(0));
     let runs = Vec::from_iter(study.matching.iter().chain(passed.filter(|_| study.matching.is_empty())));
     let jobs = Vec::from_iter(runs.iter().map(|run| Job::new(&run.input, DEBUG_RUN_LIMIT)));
-    let terms = Terms { trace: Some(&meter.map), ..Terms::PATIENT };
-    for (run, again) in runs.iter().zip(Runner { site: &mut site, setup, build }.observe(&jobs, terms).await?) {
+    let trace = Some(&meter.map);
+    for (run, again) in runs.iter().zip(Runner { site: &mut site, setup, build }.observe(&jobs, trace).await?) {
         if let Some(again) = again.filter(|again| again.end == run.seen.end) {
             meter.reached.merge(&again.reached);
         }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::compare::{Case, Context, Verdict};
 use super::limits;
 use super::observation::{End, Observation};
-use super::runner::{Job, Runner, Terms, Variation};
+use super::runner::{Job, Runner, Variation};
 use crate::backend::{self, Language};
 use crate::support::Result;
 
@@ -88,7 +88,7 @@ fn differing(
 /// Each job comes with the index of its case.
 async fn observe(runner: &mut Runner<'_>, jobs: Vec<(usize, Job<'_>)>) -> Result<Vec<(usize, Variation, Observation)>> {
     let (owners, jobs): (Vec<_>, Vec<_>) = jobs.into_iter().unzip();
-    let seen = runner.observe(&jobs, Terms::PATIENT).await?;
+    let seen = runner.observe(&jobs, None).await?;
     Ok(owners
         .into_iter()
         .zip(jobs)

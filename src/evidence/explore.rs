@@ -9,7 +9,7 @@ use super::inputs::{api, examples, pages, probes, prototypes};
 use super::limits;
 use super::observation::Run;
 use super::program::Program;
-use super::runner::{Runner, Terms, compiler_arguments};
+use super::runner::{Job, Runner, compiler_arguments};
 use crate::source::Tree;
 use crate::state::Input;
 use crate::support::Result;
@@ -60,9 +60,9 @@ impl Exploration {
         effort: usize,
     ) -> Result<&[Run]> {
         let inputs = Vec::from_iter(inputs.into_iter().filter(|input| self.tried.insert(input.clone())));
-        let jobs = Vec::from_iter(inputs.iter().map(limits::on_twin));
-        let (start, terms) = (self.runs.len(), Terms { program_limit: PROGRAM_LIMIT * effort as u32, trace: None });
-        self.runs.extend(twin.runs(&jobs, terms).await?);
+        let (start, program_limit) = (self.runs.len(), PROGRAM_LIMIT * effort as u32);
+        let jobs = Vec::from_iter(inputs.iter().map(|input| Job { program_limit, ..limits::on_twin(input) }));
+        self.runs.extend(twin.runs(&jobs, None).await?);
         Ok(&self.runs[start..])
     }
 }
@@ -75,6 +75,6 @@ async fn api_calls(twin: &mut Runner<'_>) -> Result<Vec<Input>> {
     let (built, mount) = (Tree::open(twin.site.tree())?, twin.site.sandbox.mount().to_owned());
     let options = compiler_arguments(twin.build, &built, &mount).0;
     let commands = api::header_commands(twin.build, &built, &exported, &mount, &options);
-    let headers = twin.runs(&Vec::from_iter(commands.iter().map(limits::on_twin)), Terms::PATIENT).await?;
+    let headers = twin.runs(&Vec::from_iter(commands.iter().map(limits::on_twin)), None).await?;
     Ok(api::inputs(headers.iter().flat_map(|header| prototypes::read(&header.seen.stdout.text())).collect(), &exported))
 }

@@ -1,12 +1,14 @@
 //! How long one run may take. The runner counts CPU time and sleep, and not the wait for a core.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
-use super::observation::Observation;
+use super::observation::{Observation, Run};
 use super::runner::Job;
 use crate::state::{Action, Input, InputSource};
 
-pub const USERS_LIMIT: Duration = Duration::from_secs(600);
+const USERS_LIMIT: Duration = Duration::from_secs(600);
+const LEAST_PROGRAM_LIMIT: Duration = Duration::from_secs(3);
 const IMPORT_LIMIT: Duration = Duration::from_secs(120);
 /// Emulated floating-point code can be this many times as slow.
 const WORST_SLOWDOWN: u32 = 100;
@@ -28,6 +30,20 @@ pub fn emulated<'a>(input: &'a Input, twin: &Observation) -> Job<'a> {
     }
     let cpu_limit = (Duration::from_secs(6) + twin.cpu_time * WORST_SLOWDOWN).min(Duration::from_secs(60));
     Job { idle_limit: Duration::from_secs(3) + twin.idle_time * 2, ..Job::new(input, cpu_limit) }
+}
+
+/// The twin's runs, to repeat on the port. A program that takes twice as long as estimated gets no further ones:
+/// QEMU needs a second just to start one that is linked with Qt.
+pub fn on_port<'a>(twins: &[&'a Run]) -> Vec<Job<'a>> {
+    let mut limits = HashMap::new();
+    for run in twins {
+        *limits.entry(run.input.subject()).or_insert(LEAST_PROGRAM_LIMIT) += emulated_cost(&run.seen) * 2;
+    }
+    let job = |run: &&'a Run| match emulated(&run.input, &run.seen) {
+        job if run.input.is_loading() => job,
+        job => Job { program_limit: limits[run.input.subject()], ..job },
+    };
+    twins.iter().map(job).collect()
 }
 
 /// What a run is likely to cost under QEMU. Small times count as none, so that the same inputs are chosen each time.

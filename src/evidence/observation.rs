@@ -96,10 +96,11 @@ impl Run {
     pub fn did_work(&self) -> bool {
         let Observation { end, stdout, stderr, files, .. } = &self.seen;
         let is_usage = |stream: &Content| regex!(r"(?im)^\W*(usage|syntax)\b|^\s*options:").is_match(&stream.text());
+        let is_silent = stdout.bytes.is_empty() && stderr.bytes.is_empty() && files.is_empty();
         *end == End::Exit(0)
             && !self.input.asks_for_banner()
             && !self.input.is_loading()
-            && !(stdout.bytes.is_empty() && stderr.bytes.is_empty() && files.is_empty())
+            && !is_silent
             && !is_usage(stdout)
             && !is_usage(stderr)
     }

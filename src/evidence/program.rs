@@ -22,8 +22,8 @@ pub struct Program<'a> {
     manual: String,
     subcommands: Vec<String>,
     ignores_arguments: bool,
-    /// A run takes long enough that only a few inputs are affordable.
-    is_slow: bool,
+    /// A program that is slow to start gets this many times fewer inputs.
+    slowness: usize,
     random: fastrand::Rng,
 }
 
@@ -52,7 +52,11 @@ impl<'a> Program<'a> {
             subcommands: usage::subcommands(&manual),
             manual: manual + readme,
             ignores_arguments: !is_refusal && differing.iter().all(|run| run.input.stdin != first.input.stdin),
-            is_slow: probes.iter().all(|run| run.seen.cpu_time.as_millis() >= 40),
+            slowness: match probes.iter().map(|run| run.seen.cpu_time.as_millis()).min() {
+                Some(40..) => 16,
+                Some(12..) => 4,
+                _ => 1,
+            },
             random: fastrand::Rng::with_seed(64),
         })
     }
@@ -79,7 +83,7 @@ impl<'a> Program<'a> {
         unique(in_turns(kinds))
             .into_iter()
             .filter(|it| !tried.contains(it))
-            .take(if self.is_slow { count / 10 } else { count })
+            .take(count.div_ceil(self.slowness))
             .collect()
     }
 

@@ -3,7 +3,6 @@
 use super::compare::{Case, Difference};
 use super::experiments::Pair;
 use super::limits;
-use super::runner::Terms;
 use crate::state::{Action, Data, Input, InputSource};
 use crate::support::Result;
 
@@ -30,10 +29,10 @@ pub async fn smallest(
     let context = pair.context(false);
     for _ in 0..MAX_ROUNDS {
         let inputs = smaller(&case.input);
-        let twins = pair.twin.runs(&Vec::from_iter(inputs.iter().map(limits::on_twin)), Terms::PATIENT).await?;
+        let twins = pair.twin.runs(&Vec::from_iter(inputs.iter().map(limits::on_twin)), None).await?;
         let twins = Vec::from_iter(twins.into_iter().filter(|run| run.seen.end == case.twin.end));
         let jobs = Vec::from_iter(twins.iter().map(|run| limits::emulated(&run.input, &run.seen)));
-        let ports = pair.port.observe(&jobs, Terms::PATIENT).await?;
+        let ports = pair.port.observe(&jobs, None).await?;
         let cases =
             twins.into_iter().zip(ports).filter_map(|(twin, port)| Some(Case::new(twin.input, port?, twin.seen)));
         let differing = cases.filter_map(|it| Some((it.verdict(&context).difference?, it)));

@@ -13,7 +13,7 @@ use super::inputs::{probes, variants};
 use super::limits;
 use super::observation::{End, Observation, Run};
 use super::reduce;
-use super::runner::{Job, Runner, Terms};
+use super::runner::{Job, Runner};
 use crate::state::{Action, Input, InputSource};
 use crate::support::Result;
 
@@ -60,10 +60,6 @@ impl Request<'_> {
         };
         self.commands.iter().map(input).collect()
     }
-
-    fn terms(&self) -> Terms<'_> {
-        Terms { trace: self.map, ..Terms::PATIENT }
-    }
 }
 
 impl Study {
@@ -72,7 +68,7 @@ impl Study {
         let mut study = Self::default();
         study.probe_the_rest(port).await?;
         let inputs = request.users_inputs();
-        for run in port.runs(&Vec::from_iter(inputs.iter().map(limits::on_twin)), request.terms()).await? {
+        for run in port.runs(&Vec::from_iter(inputs.iter().map(limits::on_twin)), request.map).await? {
             if run.seen.end == End::Exit(0) {
                 study.reached.merge(&run.seen.reached);
             }
@@ -116,7 +112,7 @@ impl Study {
     /// Whether another build goes wrong in just the same ways, as it does after a repair that did not help.
     async fn is_repeated_by(&self, port: &mut Runner<'_>) -> Result<bool> {
         let jobs = Vec::from_iter(self.differences.iter().map(|(case, _)| limits::emulated(&case.input, &case.twin)));
-        let seen = port.observe(&jobs, Terms::PATIENT).await?;
+        let seen = port.observe(&jobs, None).await?;
         let is_repeated = |((case, _), now): (&(Case, _), Option<Observation>)| {
             now.is_some_and(|now| case.port.iter().any(|before| before.result() == now.result()))
         };
@@ -125,9 +121,9 @@ impl Study {
 
     /// Repeats the twin's runs on the port.
     async fn compare(&mut self, twins: &[&Run], pair: &mut Pair<'_, '_>, request: &Request<'_>) -> Result<()> {
-        let jobs = Vec::from_iter(twins.iter().map(|run| limits::emulated(&run.input, &run.seen)));
+        let jobs = limits::on_port(twins);
         let mut cases = Vec::new();
-        for (twin, seen) in twins.iter().zip(pair.port.observe(&jobs, request.terms()).await?) {
+        for (twin, seen) in twins.iter().zip(pair.port.observe(&jobs, request.map).await?) {
             let (Some(seen), input) = (seen, &twin.input) else { continue };
             if matches!(input.source, InputSource::User | InputSource::Probe) {
                 self.basics.push(Run { input: input.clone(), seen: seen.clone() });
@@ -210,9 +206,14 @@ impl Study {
         let inputs = programs.iter().flat_map(|path| probes::of_program(path)).chain(probes::of_libraries(port.build));
         let inputs =
             Vec::from_iter(inputs.filter(|input| !done.contains(input.subject()) && input.arguments().len() < 2));
-        let job = |input| if Input::is_loading(input) { limits::on_twin(input) } else { Job::new(input, START_LIMIT) };
-        let terms = Terms { program_limit: START_LIMIT, trace: None };
-        let runs = port.runs(&Vec::from_iter(inputs.iter().map(job)), terms).await?;
+        let job = |input| {
+            if Input::is_loading(input) {
+                limits::on_twin(input)
+            } else {
+                Job { program_limit: START_LIMIT, ..Job::new(input, START_LIMIT) }
+            }
+        };
+        let runs = port.runs(&Vec::from_iter(inputs.iter().map(job)), None).await?;
         self.basics.extend(runs);
         Ok(())
     }

@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::Command;
 
-use crate::package;
 use crate::support::{Home, Run};
+use crate::{BUILD_ONLY, package};
 
 const ENTRIES: &str = "/proc/sys/fs/binfmt_misc";
 const RISCV64: &str = r"M:18:\xf3\x00:";
@@ -72,7 +72,10 @@ fn alone_a_wrong_binfmt_entry_is_explained_before_the_build() {
 fn auto_picks_a_daemon_that_answers_and_only_atesor_s_images_and_volumes_are_removed() {
     let home = Home::new();
     let source = package(&home, "hello", "$(CC) -o hello hello.c");
-    assert_eq!(home.port(&source, &["--engine", "auto"]).expect(0).json()["engine"], "docker");
+    assert_eq!(
+        home.port(&source, &[&BUILD_ONLY[..], &["--engine", "auto"]].concat()).expect(0).json()["engine"],
+        "docker"
+    );
     assert!(shell("docker images --format '{{.Repository}}:{{.Tag}}'").contains("atesor-ai-sandbox-debian:latest"));
 
     // The user's own, under the same name.
@@ -83,7 +86,7 @@ fn auto_picks_a_daemon_that_answers_and_only_atesor_s_images_and_volumes_are_rem
     ));
     let listing = || shell("docker images --format '{{.Tag}} {{.ID}}' mine | sort; docker volume ls -qf name=mine");
     let users = listing();
-    home.port(&source, &["--container", "mine", "--force"]).expect(0);
+    home.port(&source, &[&BUILD_ONLY[..], &["--container", "mine", "--force"]].concat()).expect(0);
     assert!(listing().contains("-accelerated") && listing().matches("mine-downloads").count() == 2);
     let mut clean = home.command(&["--clean-image", "--container", "mine"]);
     Run::of(clean.env("ATESOR_CACHE", home.path().join("cache"))).expect(0);

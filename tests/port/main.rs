@@ -35,6 +35,9 @@ mod zip;
 
 use support::{HELLO, Home};
 
+/// For tests of the sandbox, which need no twin and no run.
+const BUILD_ONLY: [&str; 2] = ["--skip", "complete,runs,tests,same,replay,host"];
+
 /// A package whose makefile runs `recipe` beside a `hello.c`.
 fn package(home: &Home, name: &str, recipe: &str) -> String {
     home.source(name, &[("hello.c", HELLO), ("Makefile", &format!("all:\n\t{recipe}\n"))])
@@ -43,7 +46,7 @@ fn package(home: &Home, name: &str, recipe: &str) -> String {
 /// A verified port named `hello`, to look around in.
 fn hello_port() -> Home {
     let home = Home::new();
-    home.port(&package(&home, "hello", "$(CC) -o hello hello.c"), &[]).expect(0);
+    home.port(&package(&home, "hello", "$(CC) -o hello hello.c"), &BUILD_ONLY).expect(0);
     home
 }
 

@@ -21,6 +21,8 @@ pub struct Job<'a> {
     pub input: &'a Input,
     pub cpu_limit: Duration,
     pub idle_limit: Duration,
+    /// It does not run if its program has taken this long in earlier jobs.
+    pub program_limit: Duration,
     pub variation: Variation,
     /// Start a second after the job before it.
     pub waits: bool,
@@ -111,8 +113,8 @@ impl Places {
 }
 
 impl<'a> JobList<'a> {
-    /// Each program may take `program_limit` over all its jobs. A job for a file that `build` lacks is empty.
-    pub fn of(jobs: &[Job<'a>], build: &Delivery, places: &Places, program_limit: Duration, traces: bool) -> Self {
+    /// A job for a file that `build` lacks is empty.
+    pub fn of(jobs: &[Job<'a>], build: &Delivery, places: &Places, traces: bool) -> Self {
         let mut list = Self { fields: Vec::new(), data: HashMap::new(), sources: Vec::new(), groups: HashMap::new() };
         let libraries = Some(build.library_folders(&places.tree)).filter(|folders| !folders.is_empty());
         let search_paths = libraries.map(|folders| format!("LD_LIBRARY_PATH={folders}"));
@@ -124,7 +126,7 @@ impl<'a> JobList<'a> {
                 list.add('a', words);
                 list.add('e', common.iter().cloned().chain(job.variation.variables(&places.own)));
                 list.add_surroundings(job, places);
-                list.add_limits(job, program_limit);
+                list.add_limits(job);
             }
             list.add('x', [""]);
         }
@@ -205,10 +207,10 @@ impl<'a> JobList<'a> {
         }
     }
 
-    fn add_limits(&mut self, job: &Job<'a>, program_limit: Duration) {
+    fn add_limits(&mut self, job: &Job<'a>) {
         let next = self.groups.len();
         let group = *self.groups.entry(job.input.subject()).or_insert(next);
-        let [all, cpu, idle] = [program_limit, job.cpu_limit, job.idle_limit].map(|limit| limit.as_millis());
+        let [all, cpu, idle] = [job.program_limit, job.cpu_limit, job.idle_limit].map(|limit| limit.as_millis());
         let bytes = if job.input.source == InputSource::User { USERS_OUTPUT_BYTES } else { OUTPUT_BYTES };
         self.add('l', [format!("{group} {all} {cpu} {idle} {bytes}")]);
     }

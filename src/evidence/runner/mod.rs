@@ -31,6 +31,7 @@ use crate::support::{Context, Error, Result, files};
 const TIME_LIMIT: Duration = Duration::from_secs(3600);
 /// A program may kill every process that it finds, the runner too.
 const MAX_RESTARTS: usize = 3;
+const PROGRAM_LIMIT: Duration = Duration::from_secs(120);
 const MAX_INSTALLED_BYTES: u64 = 256 << 20;
 
 /// `data/runner/runner.c` for riscv64 and for the host. The first sandbox of each kind compiles it.
@@ -43,29 +44,26 @@ pub struct Runner<'a> {
     pub build: &'a Delivery,
 }
 
-/// What holds for a whole list of jobs.
-#[derive(Clone, Copy)]
-pub struct Terms<'a> {
-    /// The jobs of a program that has used this up do not run.
-    pub program_limit: Duration,
-    /// Record which of these functions run.
-    pub trace: Option<&'a RefCell<Map>>,
-}
+/// The functions whose running is to be recorded, if any.
+pub type Trace<'a> = Option<&'a RefCell<Map>>;
 
 impl<'a> Job<'a> {
     pub fn new(input: &'a Input, limit: Duration) -> Self {
-        Self { input, cpu_limit: limit, idle_limit: limit, variation: Variation::None, waits: false }
+        Self {
+            input,
+            cpu_limit: limit,
+            idle_limit: limit,
+            program_limit: PROGRAM_LIMIT,
+            variation: Variation::None,
+            waits: false,
+        }
     }
-}
-
-impl Terms<'_> {
-    pub const PATIENT: Self = Self { program_limit: Duration::from_secs(120), trace: None };
 }
 
 impl Runner<'_> {
     /// Those of `jobs` that ran, in their order.
-    pub async fn runs(&mut self, jobs: &[Job<'_>], terms: Terms<'_>) -> Result<Vec<Run>> {
-        let seen = self.observe(jobs, terms).await?;
+    pub async fn runs(&mut self, jobs: &[Job<'_>], trace: Trace<'_>) -> Result<Vec<Run>> {
+        let seen = self.observe(jobs, trace).await?;
         Ok(jobs
             .iter()
             .zip(seen)
@@ -74,7 +72,7 @@ impl Runner<'_> {
     }
 
     /// None for a job that did not run: this build lacks its program, or that program has had its time.
-    pub async fn observe(&mut self, jobs: &[Job<'_>], terms: Terms<'_>) -> Result<Vec<Option<Observation>>> {
+    pub async fn observe(&mut self, jobs: &[Job<'_>], trace: Trace<'_>) -> Result<Vec<Option<Observation>>> {
         // A user's command may change the tree, and emulation for scripts does, so these get a sandbox of their own.
         let sandbox_of = |index: &usize| {
             let Job { input, variation, .. } = jobs[*index];
@@ -89,7 +87,7 @@ impl Runner<'_> {
         let mut seen = vec![None; jobs.len()];
         for mut batch in batches {
             for _ in 0..MAX_RESTARTS {
-                let results = self.in_one_sandbox(&Vec::from_iter(batch.iter().map(|at| jobs[*at])), terms).await?;
+                let results = self.in_one_sandbox(&Vec::from_iter(batch.iter().map(|at| jobs[*at])), trace).await?;
                 for (number, observation) in results.seen.into_iter().filter(|(number, _)| *number < batch.len()) {
                     seen[batch[number]] = Some(observation);
                 }
@@ -102,13 +100,13 @@ impl Runner<'_> {
         Ok(seen)
     }
 
-    async fn in_one_sandbox(&mut self, jobs: &[Job<'_>], terms: Terms<'_>) -> Result<Results> {
+    async fn in_one_sandbox(&mut self, jobs: &[Job<'_>], trace: Trace<'_>) -> Result<Results> {
         if jobs.iter().any(|job| job.variation.is_emulated()) {
             self.site.add_emulator(self.setup).await?;
         }
         let tree = self.site.sandbox.mount().to_owned();
         let places = Places { tree, import: IMPORT.to_owned(), area: "/tmp".to_owned(), own: "/run/atesor".to_owned() };
-        let list = JobList::of(jobs, self.build, &places, terms.program_limit, terms.trace.is_some());
+        let list = JobList::of(jobs, self.build, &places, trace.is_some());
         let exchange = self.site.exchange_folder()?;
         let import = exchange.path().join("import");
         write_import(&list, &import)?;
@@ -125,12 +123,12 @@ impl Runner<'_> {
         };
         exported.read("runner").map(|runner| compiled.set(runner));
         // A program that was linked with the package's archives holds its functions too.
-        for (map, name) in terms.trace.iter().flat_map(|map| exported.files().iter().map(move |name| (map, name))) {
+        for (map, name) in trace.iter().flat_map(|map| exported.files().iter().map(move |name| (map, name))) {
             if name.starts_with(script::LINKED) {
                 map.borrow_mut().add(&exported.root().join(name));
             }
         }
-        let mut results = results::read(BufReader::new(records), terms.trace.map(RefCell::borrow).as_deref());
+        let mut results = results::read(BufReader::new(records), trace.map(RefCell::borrow).as_deref());
         for (job, seen) in results.seen.iter_mut().filter_map(|(number, seen)| Some((jobs.get(*number)?, seen))) {
             name_files_from(&places.folder(job), seen);
         }

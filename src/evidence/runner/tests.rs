@@ -23,8 +23,7 @@ fn observe(text: &str, inputs: &[Input], variation: Variation) -> Vec<Run> {
     let build = Delivery { scripts: vec!["it".to_owned()], ..Delivery::default() };
     let jobs =
         Vec::from_iter(inputs.iter().map(|input| Job { variation, ..Job::new(input, Duration::from_millis(400)) }));
-    write_import(&JobList::of(&jobs, &build, &places, Duration::from_secs(60), false), Path::new(&places.import))
-        .unwrap();
+    write_import(&JobList::of(&jobs, &build, &places, false), Path::new(&places.import)).unwrap();
     ["runner", "clock.so"].iter().zip(&*PROGRAMS).for_each(|(name, bytes)| std::fs::write(at(name), bytes).unwrap());
     let script = format!(
         "mkdir -p tree area own/traces; install runner clock.so own; printf %s {} >tree/it; chmod +x tree/it\n\

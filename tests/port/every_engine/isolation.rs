@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 
 use crate::support::{HELLO, Home, Run, engine};
-use crate::{hello_port, package, stale_package};
+use crate::{BUILD_ONLY, hello_port, package, stale_package};
 
 #[test]
 fn nothing_of_the_host_is_visible_or_writable() {
@@ -38,7 +38,7 @@ fn the_build_has_no_network_unless_it_is_allowed() {
     listener.set_nonblocking(true).unwrap();
     home.port(&source, &[]).expect(1);
     assert!(listener.accept().is_err());
-    home.port(&source, &["--allow-network"]).expect(0);
+    home.port(&source, &[&BUILD_ONLY[..], &["--allow-network"]].concat()).expect(0);
     assert!(listener.accept().is_ok());
 }
 
@@ -65,7 +65,7 @@ fn the_source_folder_is_never_written_to() {
     let makefile = "all:\n\t$(CC) -o hello hello.c\n\techo changed >hello.c\n";
     let source = home.source("my café, v1: final", &[("hello.c", HELLO), ("Makefile", makefile)]);
     let workspace = home.path().join("wörk space, a:b");
-    home.port(&source, &["--workspace", workspace.to_str().unwrap()]).expect(0);
+    home.port(&source, &[&BUILD_ONLY[..], &["--workspace", workspace.to_str().unwrap()]].concat()).expect(0);
     assert_eq!(fs::read_dir(&source).unwrap().count(), 2);
     assert_eq!(fs::read_to_string(format!("{source}/hello.c")).unwrap(), HELLO);
 }
@@ -87,7 +87,7 @@ fn the_host_follows_no_symlink_and_runs_no_hook_that_a_build_made() {
     let source = stale_package(&home, "hooked", &recipe);
     let first = home.port(&source, &[]).expect(0);
     home.atesor(&["verify", first.json()["tree"].as_str().unwrap()]).expect(0);
-    let second = home.port(&source, &["--force"]).expect(0);
+    let second = home.port(&source, &[&BUILD_ONLY[..], &["--force"]].concat()).expect(0);
     assert!(!second.file("patch").contains("+kept") && !marker.exists());
     assert_eq!(fs::read_to_string(outside.join("config.guess")).unwrap(), "kept");
 }

@@ -71,7 +71,7 @@ fn what_the_fetch_step_downloads_serves_a_build_with_no_network() {
         "[package]\nname = \"digits\"\nversion = \"1.0.0\"\nedition = \"2021\"\n[dependencies]\nitoa = \"1\"\n";
     let main = "fn main() { println!(\"{}\", itoa::Buffer::new().format(42)); }\n";
     let source = home.source("digits", &[("Cargo.toml", manifest), ("src/main.rs", main)]);
-    assert_eq!(home.port(&source, &["--require", "runs"]).expect(0).artifact_paths(), ["target/release/digits"]);
+    assert_eq!(home.port(&source, &crate::BUILD_ONLY).expect(0).artifact_paths(), ["target/release/digits"]);
 }
 
 #[test]

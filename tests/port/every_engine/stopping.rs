@@ -47,7 +47,7 @@ fn the_build_dies_with_atesor_and_the_next_run_clears_up() {
     port.kill().unwrap();
     port.wait().unwrap();
     wait_until(|| !is_running(&marker));
-    home.port(&package(&home, "hang", "$(CC) -o hello hello.c"), &[]).expect(0);
+    home.port(&package(&home, "hang", "$(CC) -o hello hello.c"), &crate::BUILD_ONLY).expect(0);
     // A test beside this one may have begun the removal.
     wait_until(|| leftovers(port.id()).is_empty());
     assert_nothing_is_left(port.id());
@@ -58,7 +58,7 @@ fn a_flood_of_output_keeps_its_head_and_tail() {
     let home = Home::new();
     let source =
         package(&home, "flood", "@echo first; yes 0123456789 | head -c 30000000; echo last; $(CC) -o hello hello.c");
-    let log = home.port(&source, &["--skip", "complete,runs,tests,same"]).expect(0).file("log");
+    let log = home.port(&source, &crate::BUILD_ONLY).expect(0).file("log");
     assert!(log.len() < 4 << 20 && log.contains("first\n") && log.contains("last\n") && log.contains("bytes left out"));
 }
 
