@@ -199,6 +199,13 @@ static long await(pid_t child, const sigset_t *ended, char *end, size_t size)
         if (is_stopped)
             survey(child, &is_awake, SIGKILL), kill(child, SIGKILL);
     }
+    /* What it left running may still be writing. A daemon sleeps, and is ended. */
+    for (int round = 0, naps = 0; round < 400 && naps < 10 && kill(-child, 0) == 0; round++) {
+        nanosleep(&(struct timespec){ 0, 5000000 }, NULL);
+        is_awake = 0;
+        survey(child, &is_awake, 0);
+        naps += !is_awake;
+    }
     kill(-child, SIGKILL);
     if (!is_stopped)
         cpu_ms = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000 + (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1000;

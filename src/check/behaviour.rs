@@ -34,14 +34,9 @@ pub struct Yardstick<'a> {
 /// What to run, with no trace. None if neither `runs` nor `same` is wanted.
 pub fn request<'a>(setup: &'a Setup, settings: &Settings) -> Option<Request<'a>> {
     let commands: &[String] = if settings.wants(CheckName::Same) { &setup.steering.wishes.run } else { &[] };
-    let request = Request {
-        commands,
-        suspects: &[],
-        previous: None,
-        effort: settings.effort,
-        map: None,
-        is_in_changed_code: &|_| false,
-    };
+    let effort = if settings.wants(CheckName::Same) { settings.effort } else { 0 };
+    let request =
+        Request { commands, suspects: &[], previous: None, effort, map: None, is_in_changed_code: &|_| false };
     [CheckName::Runs, CheckName::Same].iter().any(|name| settings.wants(*name)).then_some(request)
 }
 

@@ -75,10 +75,10 @@ impl Examiner {
                 && evidence.failure.is_none()
                 && settings.cores > 1
                 && let Ok(twin) = self.twin(&aside, &subject.twin_setups).await
-                && behaviour::request(setup, settings).is_some()
+                && let Some(request) = behaviour::request(setup, settings)
             {
                 // An error comes again when the inputs are needed.
-                let _ = twin.explored(settings.effort).await;
+                let _ = twin.explored(request.effort).await;
             }
         };
         let (seen, ()) = tokio::join!(Seen::at(site, setup, delivery, settings, meter.as_mut()), early_twin);

@@ -49,7 +49,7 @@ pub fn choose(runs: &[Run], effort: usize) -> Vec<&Run> {
         }
     }
     required.sort_by_key(|run| run.input.source);
-    let mut chosen = within(required, FOR_REQUIRED * effort as u32);
+    let mut chosen = within(required, FOR_REQUIRED * effort.max(1) as u32);
     chosen.extend(within(in_turns(others.into_values().map(spread).collect()), FOR_OTHERS * effort as u32));
     chosen
 }

@@ -12,11 +12,11 @@ use super::runner::{Job, Runner, Variation};
 use crate::backend::{self, Language};
 use crate::support::Result;
 
-/// The second has no library loaded into it, and so shows a program that is upset by one.
+/// Odd and even numbers give opposite orders of threads. Two have no library preloaded, which upsets some programs.
 const RERUNS: [Variation; 6] = [
     Variation::Clock(1),
-    Variation::Surroundings(2),
-    Variation::Clock(3),
+    Variation::Clock(2),
+    Variation::Surroundings(3),
     Variation::Surroundings(4),
     Variation::Clock(5),
     Variation::Clock(6),

@@ -31,14 +31,17 @@ impl Exploration {
     /// `source` is the pristine one, so that a repair changes no input.
     pub async fn of(twin: &mut Runner<'_>, source: &Tree, effort: usize) -> Result<Self> {
         let (mut found, build) = (Self::default(), twin.build);
-        let (paths, samples, pages) = (build.programs(), Samples::of(source), pages::of(source));
+        let paths = build.programs();
+        let probes = paths.iter().flat_map(|path| probes::of_program(path)).chain(probes::of_libraries(build));
+        if effort == 0 {
+            found.try_out(twin, probes, effort).await?;
+            return Ok(found);
+        }
+        let (samples, pages) = (Samples::of(source), pages::of(source));
         let reader = Reader::new(&paths, &samples);
         let documented = pages.iter().flat_map(|page| reader.inputs(&page.text)).take(MAX_DOCUMENTED * effort);
-        let first = documented
-            .chain(paths.iter().flat_map(|path| probes::of_program(path)))
-            .chain(probes::of_libraries(build))
-            .chain(examples::inputs(build, source, &pages))
-            .chain(api_calls(twin).await?);
+        let first =
+            documented.chain(probes).chain(examples::inputs(build, source, &pages)).chain(api_calls(twin).await?);
         found.try_out(twin, first, effort).await?;
 
         let programs = paths.iter().filter_map(|path| Program::learn(path, &found.runs, &pages));
@@ -60,7 +63,7 @@ impl Exploration {
         effort: usize,
     ) -> Result<&[Run]> {
         let inputs = Vec::from_iter(inputs.into_iter().filter(|input| self.tried.insert(input.clone())));
-        let (start, program_limit) = (self.runs.len(), PROGRAM_LIMIT * effort as u32);
+        let (start, program_limit) = (self.runs.len(), PROGRAM_LIMIT * effort.max(1) as u32);
         let jobs = Vec::from_iter(inputs.iter().map(|input| Job { program_limit, ..limits::on_twin(input) }));
         self.runs.extend(twin.runs(&jobs, None).await?);
         Ok(&self.runs[start..])

@@ -46,6 +46,7 @@ pub struct Request<'a> {
     pub suspects: &'a [Input],
     /// The study of the build before this one, if that found differences with the same twin.
     pub previous: Option<&'a Study>,
+    /// With 0, only the probes run.
     pub effort: usize,
     /// None to run without a trace.
     pub map: Option<&'a RefCell<Map>>,
@@ -101,6 +102,14 @@ impl Study {
         }
         if study.differences.is_empty() && request.map.is_some() {
             study.search(pair, found, request).await?;
+        }
+        for (case, _) in &mut study.differences {
+            // The twin's path may have the name of its CPU in it.
+            if let Action::Program { path, .. } = &mut case.input.action
+                && let Some(own) = pair.port.build.counterpart(path)
+            {
+                *path = own.to_owned();
+            }
         }
         study.differences.sort_by_key(|(case, _)| (case.input.source, reduce::size(&case.input)));
         if let Some((case, difference)) = study.differences.first().cloned() {

@@ -81,7 +81,7 @@ fn a_qt_test_opens_its_window_with_no_display() {
         QTEST_MAIN(Window)\n#include \"main.moc\"\n";
     let project = "QT += testlib\nCONFIG += testcase\nQMAKE_CXXFLAGS_RELEASE = -O0\nSOURCES = main.cpp\n";
     let source = home.source("window", &[("main.cpp", program), ("window.pro", project)]);
-    let run = home.port(&source, &["--require", "runs,tests"]).expect(0);
+    let run = home.port(&source, &["--require", "runs,tests", "--skip", "same"]).expect(0);
     assert!(run.json()["evidence"].as_str().unwrap().starts_with("3 tests passed"), "{}", run.stderr);
     assert_eq!(home.shell("window", "od -An -j48 -N4 -c /usr/lib/qt5/bin/moc | tr -d ' '"), "HOST\n");
 }

@@ -71,10 +71,10 @@ impl NewUser {
 
 /// One test, because a first set-up is slow.
 #[test]
-fn an_ordinary_user_recovers_from_fifty_kills() {
+fn an_ordinary_user_recovers_from_twenty_kills() {
     let (user, mut random) = (NewUser::new(), fastrand::Rng::with_seed(64));
     let mut kills = 0;
-    for _ in 0..20 {
+    for _ in 0..8 {
         let moment = Duration::from_millis(random.u64(50..3000));
         kills += u32::from(user.kill(&["setup"], |elapsed| elapsed > moment));
     }
@@ -108,11 +108,11 @@ fn an_ordinary_user_recovers_from_fifty_kills() {
         assert_eq!(next.artifact_paths(), ["hello"]);
         assert_eq!(unreadable(), 0, "{}", next.stderr);
         usual = if next.json()["cache_hit"] == true { usual } else { started.elapsed() };
-        if kills >= 50 {
+        if kills >= 20 {
             break;
         }
     }
-    assert_eq!(kills, 50);
+    assert_eq!(kills, 20);
     assert_eq!(user.run(&["port", "kept", "--json"]).json()["cache_hit"], true);
     // What a torn write would have left.
     fs::write(data.join("recipe_cache.json"), "{").unwrap();

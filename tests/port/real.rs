@@ -34,8 +34,8 @@ fn the_readme_s_first_command_prints_the_line_that_the_readme_quotes() {
         let line = text.lines().find(|line| line.starts_with("VERIFIED ")).unwrap();
         Regex::new(r"\([\d.]+ s\)").unwrap().replace(line, "").into_owned()
     };
-    assert!(is_like(&closing_line(&run.stderr), &closing_line(readme)), "{}", run.stderr);
-    assert!(run.stderr.contains(" passed; ") && !run.stderr.to_lowercase().contains("warning"), "{}", run.stderr);
+    assert!(is_like(&closing_line(&run.stdout), &closing_line(readme)), "{}", run.stdout);
+    assert!(run.stdout.contains("tests passed") && !run.stderr.to_lowercase().contains("warning"), "{}", run.stderr);
 }
 
 fn compare_with_record(kind: &str) {

@@ -33,7 +33,7 @@ fn a_fallback_to_pure_python_is_repaired_and_the_installed_wheel_is_tested() {
 #[test]
 fn a_wheel_for_newer_cpus_is_not_tagged_for_all() {
     let home = Home::new();
-    let flags = ["--isa=rva23", "--with=libbz2-dev", "--skip=same,complete,tests,replay"];
+    let flags = ["--isa=rva23", "--with=libbz2-dev", "--skip=same,complete,runs,tests,replay"];
     let wheel = home.port(&optional_extension(&home, ""), &flags).expect(0).json()["wheel"].take();
     let wheel = wheel.as_str().unwrap();
     assert!(wheel.contains("/wheels-rva23/") && wheel.ends_with("-linux_riscv64.whl"), "{wheel}");
@@ -44,7 +44,8 @@ fn a_wheel_for_newer_cpus_is_not_tagged_for_all() {
 #[test]
 fn an_extension_that_only_x86_compiles_gives_no_wheel() {
     let home = Home::new();
-    let run = home.port(&optional_extension(&home, "#ifdef __riscv\nint broken = ;\n#endif"), &[]).expect(1);
+    let run =
+        home.port(&optional_extension(&home, "#ifdef __riscv\nint broken = ;\n#endif"), &crate::BUILD_ONLY).expect(1);
     assert!(run.json()["wheel"].is_null() && run.stdout.contains("expected expression"), "{}", run.stdout);
 }
 

@@ -9,7 +9,7 @@ fn case(port: &str, twin: &str) -> Case {
     let action = Action::Program { path: "it".to_owned(), arguments: Vec::new() };
     let case =
         Case::new(Input::new(InputSource::Probe, action), seen(port, Variation::None), seen(twin, Variation::None));
-    Case { reruns: [Variation::Clock(1), Variation::Surroundings(2)].map(|it| seen(twin, it)).into(), ..case }
+    Case { reruns: [Variation::Clock(1), Variation::Clock(2)].map(|it| seen(twin, it)).into(), ..case }
 }
 
 fn verdict(case: &Case) -> Verdict {
@@ -37,6 +37,8 @@ fn only_what_varies_between_the_twin_s_own_runs_is_noise() {
         ("echo year 1999 sum 1", "echo year $(date +%Y) sum 1", true),
         ("echo 1; echo A=1; echo 3", "echo 1; env | grep ATESOR_RUN; echo 3", true),
         ("echo 1; echo A=1; echo 4", "echo 1; env | grep ATESOR_RUN; echo 3", false),
+        ("echo b; echo a", "echo a & echo b", true),
+        ("echo a; echo b", "echo a & echo b", true),
         // These look like an address, a duration and a date, and are steady on both sides.
         ("echo 0x7fffffff00", "echo 0x8000000000", false),
         ("echo 12 ms", "echo 13 ms", false),

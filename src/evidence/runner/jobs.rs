@@ -34,7 +34,7 @@ pub enum Variation {
     None,
     /// Another folder, environment and heap content. Each number gives others.
     Surroundings(u8),
-    /// As `Surroundings`, and another date and a fast clock.
+    /// As `Surroundings`, and another date, a fast clock, and another order of threads and processes.
     Clock(u8),
     /// Under QEMU, with every CPU feature and another `/proc/cpuinfo`.
     Emulated,
@@ -74,7 +74,7 @@ impl Variation {
         let number = u64::from(self.number());
         let surroundings =
             [format!("MALLOC_PERTURB_={}", 37 * number % 255 + 1), format!("ATESOR_RUN{number}={}", "x".repeat(99))];
-        let clock = [format!("LD_PRELOAD={own}/clock.so"), format!("ATESOR_CLOCK={}", number * 34_567_891)];
+        let clock = [format!("LD_PRELOAD={own}/timing.so"), format!("ATESOR_CLOCK={}", number * 34_567_891)];
         let machine = |cpu: &str| {
             vec![
                 format!("QEMU_CPU={cpu}"),

@@ -12,7 +12,7 @@ use crate::support::unique;
 
 pub const FILES: [(&str, &str); 2] = [
     ("runner.c", include_str!("../../../data/runner/runner.c")),
-    ("clock.c", include_str!("../../../data/runner/clock.c")),
+    ("timing.c", include_str!("../../../data/runner/timing.c")),
 ];
 /// How the names start under which compiled programs are exported.
 pub const LINKED: &str = "linked";
@@ -34,10 +34,10 @@ pub fn of(
     let mut script = format!(
         "mkdir -p {traces} {export}\n\
          if [ -e {import}/runner ]; then install {import}/runner {own}/runner\n\
-         else /usr/bin/gcc -O1 -w -o {own}/runner {import}/runner.c && cp {own}/runner {export}; fi\n"
+         else /usr/bin/cc -O1 -w -o {own}/runner {import}/runner.c && cp {own}/runner {export}; fi\n"
     );
     if jobs.iter().any(|job| matches!(job.variation, Variation::Clock(_))) {
-        script += &format!("/usr/bin/gcc -O1 -w -shared -fPIC -o {own}/clock.so {import}/clock.c\n");
+        script += &format!("/usr/bin/cc -O1 -w -shared -fPIC -o {own}/timing.so {import}/timing.c\n");
     }
     // What the system has stays, so that its own tools go on working.
     script += &format!("[ ! -e {import}/installed.tar ] || tar -xkf {import}/installed.tar -C / 2>/dev/null\n");

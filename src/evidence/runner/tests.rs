@@ -14,8 +14,8 @@ fn observe(text: &str, inputs: &[Input], variation: Variation) -> Vec<Run> {
     static PROGRAMS: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
         let folder = tempfile::tempdir().unwrap();
         script::FILES.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
-        sh(folder.path(), "cc -o runner runner.c && cc -shared -fPIC -o clock.so clock.c");
-        ["runner", "clock.so"].map(|name| std::fs::read(folder.path().join(name)).unwrap())
+        sh(folder.path(), "cc -o runner runner.c && cc -shared -fPIC -o timing.so timing.c");
+        ["runner", "timing.so"].map(|name| std::fs::read(folder.path().join(name)).unwrap())
     });
     let folder = tempfile::tempdir().unwrap();
     let at = |name: &str| format!("{}/{name}", folder.path().display());
@@ -24,9 +24,9 @@ fn observe(text: &str, inputs: &[Input], variation: Variation) -> Vec<Run> {
     let jobs =
         Vec::from_iter(inputs.iter().map(|input| Job { variation, ..Job::new(input, Duration::from_millis(400)) }));
     write_import(&JobList::of(&jobs, &build, &places, false), Path::new(&places.import)).unwrap();
-    ["runner", "clock.so"].iter().zip(&*PROGRAMS).for_each(|(name, bytes)| std::fs::write(at(name), bytes).unwrap());
+    ["runner", "timing.so"].iter().zip(&*PROGRAMS).for_each(|(name, bytes)| std::fs::write(at(name), bytes).unwrap());
     let script = format!(
-        "mkdir -p tree area own/traces; install runner clock.so own; printf %s {} >tree/it; chmod +x tree/it\n\
+        "mkdir -p tree area own/traces; install runner timing.so own; printf %s {} >tree/it; chmod +x tree/it\n\
          own/runner import/jobs results {} {}",
         quote(text),
         quote(&places.area),

@@ -65,9 +65,9 @@ fn a_flood_of_output_keeps_its_head_and_tail() {
 #[test]
 fn too_many_processes_or_too_much_memory_end_the_build() {
     let home = Home::new();
-    let forks = "for count in $$(seq 300); do sleep 60 & done; wait; $(CC) -o hello hello.c";
+    let forks = "for count in $$(seq 300); do sleep 12 & done; wait; $(CC) -o hello hello.c";
     // tail keeps a whole line in memory.
-    let hog = "{ head -c 600000000 /dev/zero; sleep 60; } | tail >/dev/null && $(CC) -o hello hello.c";
+    let hog = "{ head -c 600000000 /dev/zero; sleep 12; } | tail >/dev/null && $(CC) -o hello hello.c";
     for (recipe, flag, limit) in [(forks, "--process-limit", "100"), (hog, "--memory-limit", "200")] {
         let json = home.port(&package(&home, "greedy", recipe), &[flag, limit, "--force"]).expect(1).json();
         assert!(format!("{}{}", json["reason"], json["hint"]).contains(flag), "{json}");
