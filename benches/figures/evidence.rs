@@ -35,7 +35,11 @@ pub fn repeat_on_a_busy_machine(bench: &Bench) {
     let is_done = AtomicBool::new(false);
     std::thread::scope(|scope| {
         for _ in 0..4 * std::thread::available_parallelism().unwrap().get() {
-            scope.spawn(|| while !is_done.load(Ordering::Relaxed) {});
+            scope.spawn(|| {
+                while !is_done.load(Ordering::Relaxed) {
+                    std::hint::spin_loop()
+                }
+            });
         }
         for source in REPEATED {
             let ports = (0..10).map(|_| bench.checked_port(source, &[]));
