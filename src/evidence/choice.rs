@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::limits::emulated_cost;
 use super::observation::{End, Run};
 use super::program::in_turns;
-use crate::state::InputSource;
+use crate::state::{Input, InputSource};
 
 /// For what the package's authors wrote down and for the probes, as estimated from the twin's times.
 const FOR_REQUIRED: Duration = Duration::from_secs(90);
@@ -19,11 +19,16 @@ const MAX_REFUSALS: usize = 8;
 
 /// The most telling first.
 pub fn choose(runs: &[Run], effort: usize) -> Vec<&Run> {
+    let works_bare = subjects(runs, |run| run.input.arguments().is_empty() && run.did_work());
+    let has_interface = subjects(runs, |run| run.prints_usage() || !run.seen.stderr.bytes.is_empty());
     // A program that works without arguments may never count them, and then does anything with several.
-    let is_bare = |run: &&Run| run.input.source == InputSource::Probe && run.input.arguments().is_empty();
-    let content = HashSet::<_>::from_iter(
-        runs.iter().filter(is_bare).filter(|run| run.did_work()).map(|run| run.input.subject()),
-    );
+    let is_reckless = |input: &Input| {
+        let is_guess = input.source == InputSource::Probe || !has_interface.contains(input.subject());
+        input.source >= InputSource::Probe
+            && input.arguments().len() > 1
+            && works_bare.contains(input.subject())
+            && is_guess
+    };
     let (mut results, mut refusals) = (HashSet::new(), HashMap::new());
     let (mut required, mut others) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for run in runs.iter().filter(|run| run.seen.end != End::Unfinished) {
@@ -32,7 +37,7 @@ pub fn choose(runs: &[Run], effort: usize) -> Vec<&Run> {
         let is_worth_it = is_new || emulated_cost(&run.seen) < CHEAP;
         match input.source {
             InputSource::Probe if input.is_loading() => required.push(run),
-            InputSource::Probe if input.arguments().len() > 1 && content.contains(subject) && !is_new => {}
+            _ if is_reckless(input) => {}
             InputSource::Probe => required.extend(is_worth_it.then_some(run)),
             _ if !run.seen.is_comparable() => {}
             InputSource::User | InputSource::Documentation | InputSource::Example => {
@@ -54,6 +59,14 @@ pub fn choose(runs: &[Run], effort: usize) -> Vec<&Run> {
     chosen
 }
 
+/// The programs with a probe that `shows` something.
+fn subjects(runs: &[Run], shows: impl Fn(&Run) -> bool) -> HashSet<&str> {
+    runs.iter()
+        .filter(|run| run.input.source == InputSource::Probe && shows(run))
+        .map(|run| run.input.subject())
+        .collect()
+}
+
 /// As many as fit, in their order. The first run of each program always does.
 pub fn within(mut runs: Vec<&Run>, mut time: Duration) -> Vec<&Run> {
     let mut subjects = HashSet::new();
@@ -71,4 +84,33 @@ fn spread(mut runs: Vec<&Run>) -> Vec<&Run> {
     let mut words = HashSet::new();
     runs.sort_by_cached_key(|run| run.input.arguments().iter().filter(|word| words.insert(*word)).count() == 0);
     runs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::evidence::inputs::{data, probes};
+    use crate::evidence::observation::{Content, Observation};
+
+    fn chosen(runs: &[(InputSource, &str, &str)]) -> Vec<String> {
+        let run = |(source, words, printed): &(InputSource, &str, &str)| Run {
+            input: probes::call(*source, "it", &Vec::from_iter(words.split_whitespace()), data::mixed()),
+            seen: Observation {
+                end: End::Exit(0),
+                stdout: Content { bytes: printed.as_bytes().into(), whole: None },
+                ..Observation::default()
+            },
+        };
+        choose(&Vec::from_iter(runs.iter().map(run)), 1).iter().map(|run| run.input.arguments().join(" ")).collect()
+    }
+
+    #[test]
+    fn made_up_inputs_are_repeated_only_if_they_give_a_new_result_and_the_program_takes_them() {
+        use InputSource::{Documentation, Probe, Usage};
+        let mut runs =
+            vec![(Probe, "", "1"), (Usage, "-a", "1"), (Usage, "-b", "2"), (Usage, "3 4", "7"), (Probe, "5 6", "11")];
+        assert_eq!(chosen(&runs), ["", "-b"]);
+        runs.extend([(Probe, "--help", "usage: it A B"), (Documentation, "8 9", "17")]);
+        assert_eq!(chosen(&runs), ["8 9", "", "--help", "-b", "3 4"]);
+    }
 }

@@ -95,14 +95,17 @@ impl Run {
     /// Whether the program took its input and did something with it, rather than describe itself or refuse.
     pub fn did_work(&self) -> bool {
         let Observation { end, stdout, stderr, files, .. } = &self.seen;
-        let is_usage = |stream: &Content| regex!(r"(?im)^\W*(usage|syntax)\b|^\s*options:").is_match(&stream.text());
         let is_silent = stdout.bytes.is_empty() && stderr.bytes.is_empty() && files.is_empty();
         *end == End::Exit(0)
             && !self.input.asks_for_banner()
             && !self.input.is_loading()
             && !is_silent
-            && !is_usage(stdout)
-            && !is_usage(stderr)
+            && !self.prints_usage()
+    }
+
+    pub fn prints_usage(&self) -> bool {
+        let is_usage = |stream: &Content| regex!(r"(?im)^\W*(usage|syntax)\b|^\s*options:").is_match(&stream.text());
+        is_usage(&self.seen.stdout) || is_usage(&self.seen.stderr)
     }
 }
 

@@ -34,7 +34,7 @@ pub fn binary() -> &'static Specimen {
 pub fn all() -> &'static [Specimen] {
     static ALL: LazyLock<Vec<Specimen>> = LazyLock::new(|| {
         let random = &mut fastrand::Rng::with_seed(64);
-        let all: [(&str, Vec<u8>); 12] = [
+        let all: [(&str, Vec<u8>); 13] = [
             ("in", MIXED.into()),
             ("data.bin", bytes(random)),
             ("prose.txt", prose(random).into()),
@@ -46,6 +46,7 @@ pub fn all() -> &'static [Specimen] {
             ("data.json", JSON.into()),
             ("page.html", MARKUP.into()),
             ("settings.ini", SETTINGS.into()),
+            ("program.elf", empty_program()),
             ("reads.fasta", sequences(random).into()),
         ];
         all.into_iter().map(|(name, bytes)| Specimen { name: name.to_owned(), data: Data::of(bytes) }).collect()
@@ -59,6 +60,14 @@ fn bytes(random: &mut fastrand::Rng) -> Vec<u8> {
     bytes.extend([0xff; 300].into_iter().chain([0; 300]).chain(0..=255));
     bytes.extend_from_within(100..1843);
     bytes
+}
+
+/// The header of an ELF program for POWER, which is foreign to both builds.
+fn empty_program() -> Vec<u8> {
+    let mut header = vec![0; 64];
+    header[..7].copy_from_slice(b"\x7fELF\x02\x01\x01");
+    (header[16], header[18], header[20], header[52]) = (2, 21, 1, 64);
+    header
 }
 
 fn prose(random: &mut fastrand::Rng) -> String {
