@@ -29,11 +29,17 @@ pub fn choose(runs: &[Run], effort: usize) -> Vec<&Run> {
             && works_bare.contains(input.subject())
             && is_guess
     };
-    let (mut results, mut refusals) = (HashSet::new(), HashMap::new());
+    let (mut results, mut banners, mut refusals) = (HashSet::new(), HashSet::new(), HashMap::new());
     let (mut required, mut others) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for run in runs.iter().filter(|run| run.seen.end != End::Unfinished) {
         let (input, subject) = (&run.input, run.input.subject());
-        let is_new = results.insert((subject, run.seen.result()));
+        let result = (subject, run.seen.result());
+        // The text of a banner decides nothing, so it cannot stand for a run with the same result.
+        let is_new = if input.asks_for_banner() {
+            !results.contains(&result) && banners.insert(result)
+        } else {
+            results.insert(result)
+        };
         let is_worth_it = is_new || emulated_cost(&run.seen) < CHEAP;
         match input.source {
             InputSource::Probe if input.is_loading() => required.push(run),
@@ -98,6 +104,7 @@ mod tests {
             seen: Observation {
                 end: End::Exit(0),
                 stdout: Content { bytes: printed.as_bytes().into(), whole: None },
+                cpu_time: Duration::from_millis(100),
                 ..Observation::default()
             },
         };
@@ -112,5 +119,12 @@ mod tests {
         assert_eq!(chosen(&runs), ["", "-b"]);
         runs.extend([(Probe, "--help", "usage: it A B"), (Documentation, "8 9", "17")]);
         assert_eq!(chosen(&runs), ["8 9", "", "--help", "-b", "3 4"]);
+    }
+
+    #[test]
+    fn a_slow_program_that_ignores_its_arguments_runs_once_and_not_only_as_a_banner() {
+        use InputSource::{Documentation, Probe};
+        assert_eq!(chosen(&[(Probe, "", "42"), (Probe, "--help", "42"), (Probe, "in", "42")]), [""]);
+        assert_eq!(chosen(&[(Documentation, "--help", "42"), (Probe, "", "42")]), ["--help", ""]);
     }
 }

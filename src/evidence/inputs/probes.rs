@@ -7,7 +7,7 @@ use crate::state::{Action, ArtifactKind, Binary, Input, InputSource};
 use crate::verify::Symbols;
 
 const MAX_LIBRARIES: usize = 40;
-const ARGUMENTS: [&str; 9] = ["--version", "--help", "", "-h", "in", "12", "lighthouse", "in out", "12 5 7"];
+const ARGUMENTS: [&str; 9] = ["", "--version", "--help", "-h", "in", "12", "lighthouse", "in out", "12 5 7"];
 
 /// `program` with these arguments. `specimen` is its standard input, and a file too if an argument names it.
 pub fn call(source: InputSource, program: &str, arguments: &[impl AsRef<str>], specimen: &Specimen) -> Input {

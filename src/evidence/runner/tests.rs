@@ -51,7 +51,7 @@ pub fn probed(script: &str) -> Vec<Run> {
 
 /// What `script` does with no arguments.
 pub fn seen(script: &str, variation: Variation) -> Observation {
-    observe(&format!("#!/bin/sh\n{script}\n"), &probes::of_program("it")[2..3], variation).remove(0).seen
+    observe(&format!("#!/bin/sh\n{script}\n"), &probes::of_program("it")[..1], variation).remove(0).seen
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn an_exit_code_is_told_from_a_signal_and_from_a_run_that_does_not_end() {
 #[test]
 fn both_streams_and_every_written_file_are_recorded_and_nothing_is_left_for_the_next_run() {
     let runs = probed("ls; head -n 1; echo oh >&2; mkdir -p d; printf 'a\\0' >d/new; ln -s there link; echo h >~/rc");
-    let (bare, with_file) = (&runs[2].seen, &runs[4].seen);
+    let (bare, with_file) = (&runs[0].seen, &runs[4].seen);
     assert_eq!((&*bare.stdout.text(), &*bare.stderr.text()), ("3 1 -2\n", "oh\n"));
     assert_eq!(with_file.stdout.text(), "in\n3 1 -2\n");
     let files =
