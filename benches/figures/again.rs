@@ -44,7 +44,7 @@ pub fn measure(bench: &Bench) {
         if file.contains(".c") {
             let source = copy(bench, package, "repaired");
             append(&source.join(file), X86_CODE);
-            let (run, seconds) = port(&source, &["--skip", "tests"]);
+            let (run, seconds) = port(&source, &["--skip", "tests,reached"]);
             assert!(["replay", "host"].iter().all(|check| run.json()["checks"][check] == "passed"));
             println!(
                 "{package}: with a late repair {seconds:.1} s, {:.2} clean builds of {build:.1} s",

@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::Bench;
 
 const PACKAGES: [&str; 10] =
-    ["sysvbanner", "tree", "figlet", "libinih", "bzip2", "libbrahe", "buildtorrent", "cowsay-c", "ncompress", "zlib"];
+    ["libinih", "figlet", "bzip2", "zlib", "ncompress", "libbrahe", "libyaml", "cjson", "http-parser", "libb64"];
 const FAULTS_OF_A_KIND: usize = 10;
 /// These checks report and do not decide, so no time goes to repairs. A fault is caught if one of them fails.
 const JUDGES: [&str; 4] = ["complete", "runs", "tests", "same"];
@@ -37,9 +37,11 @@ pub fn measure(bench: &Bench) {
             random.shuffle(&mut faults);
             Vec::from_iter(faults.into_iter().take(FAULTS_OF_A_KIND).map(|fault| patch(&pristine, &fault)))
         });
-        // A flag that the clean port needs would otherwise show as a difference.
         let script = fs::read_to_string(clean["script"].as_str().unwrap()).unwrap();
-        assert!(!script.contains("-fsigned-char") && !script.contains("-ffp-contract"), "{package} needs a flag");
+        if script.contains("-fsigned-char") || script.contains("-ffp-contract") {
+            println!("  left out: it differs from x86-64 without a flag, so every fault would seem caught");
+            continue;
+        }
         for (kind, patches) in ["a function's body is dropped", "a constant is flipped"].into_iter().zip(patches) {
             for patch in patches {
                 let file = bench.home.path().join("fault.patch");

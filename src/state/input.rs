@@ -100,11 +100,15 @@ impl Input {
 
     /// Whether it asks a program to describe itself.
     pub fn asks_for_banner(&self) -> bool {
-        let is_banner = |word: &String| {
-            ["version", "help", "usage"].contains(&word.trim_start_matches('-'))
-                || ["-h", "-V"].contains(&word.as_str())
-        };
-        matches!(self.action, Action::Program { .. }) && self.arguments().iter().any(is_banner)
+        let Action::Program { arguments, .. } = &self.action else { return false };
+        match &Vec::from_iter(arguments.iter().map(String::as_str))[..] {
+            // Among other arguments, `-h` may be a height.
+            [word] => {
+                ["version", "help", "usage"].contains(&word.trim_start_matches('-')) || ["-h", "-V"].contains(word)
+            }
+            [_, "--help"] | ["help", _] => true,
+            _ => false,
+        }
     }
 }
 

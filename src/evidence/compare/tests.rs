@@ -80,6 +80,15 @@ fn a_few_kinds_of_difference_are_remarks() {
 }
 
 #[test]
+fn only_a_request_for_help_or_the_version_may_print_other_text() {
+    let differing = case("echo 1", "echo 2");
+    for (arguments, is_remark) in [("--version", true), ("pack --help", true), ("-w 4 -h 3", false), ("-h in", false)] {
+        let input = differing.input.with_arguments(arguments.split(' ').map(str::to_owned).collect());
+        assert_eq!(verdict(&Case { input, ..differing.clone() }).difference.is_none(), is_remark, "{arguments}");
+    }
+}
+
+#[test]
 fn order_counts_unless_the_twin_changes_its_own() {
     let printing = |lines: &str| format!("printf '%s\\n' {lines}");
     let is_same = |port, [first, second]: [&str; 2]| {
