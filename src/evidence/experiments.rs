@@ -45,7 +45,9 @@ pub async fn examine(mut cases: Vec<Case>, pair: &mut Pair<'_, '_>) -> Result<Ve
     let random = open.iter().map(|at| &cases[*at]).filter(|case| case.is_random());
     let random = &BTreeSet::from_iter(random.map(|case| case.input.subject().to_owned()));
 
-    let open = differing(&cases, open, pair, random);
+    let mut open = differing(&cases, open, pair, random);
+    // A crash fails `runs`, which may be the only check that decides.
+    open.sort_by_key(|at| cases[*at].port[0].is_comparable());
     let (first, rest) = open.split_at(open.len().min(FIRST_EXAMINED));
     let mut unexamined = rest;
     for batch in [first, rest] {

@@ -75,6 +75,7 @@ impl Study {
             }
             study.basics.push(run);
         }
+        study.add_missing(inputs);
         Ok(study)
     }
 
@@ -96,6 +97,7 @@ impl Study {
         let (first, rest): (Vec<_>, Vec<_>) =
             chosen.into_iter().partition(|run| request.suspects.is_empty() || is_basic(run));
         study.compare(&first, pair, request).await?;
+        study.add_missing(users);
         study.probe_the_rest(pair.port).await?;
         if study.differences.is_empty() {
             study.compare(&rest, pair, request).await?;
@@ -205,6 +207,12 @@ impl Study {
             self.compare(&choice::within(new.collect(), FOR_MUTATIONS), pair, request).await?;
         }
         Ok(())
+    }
+
+    /// A user's command that left no record, as it killed the runner, counts as one that did not end.
+    fn add_missing(&mut self, mut commands: Vec<Input>) {
+        commands.retain(|input| self.basics.iter().all(|run| run.input != *input));
+        self.basics.extend(commands.into_iter().map(|input| Run { input, seen: Observation::default() }));
     }
 
     /// Starts the programs and loads the libraries that the twin's runs did not.

@@ -57,8 +57,12 @@ fn the_time_the_process_and_the_processor_are_no_difference() {
 fn a_given_command_must_start_in_every_part_and_a_steady_value_is_never_masked() {
     let home = Home::new();
     let source = program(&home, "steady", r#"if (getenv("SHOW")) printf("%#lx\n", 0x8000000000 - RISCV * 256)"#, "");
-    let json = home.port(&source, &["--run", "typo | sha256sum", "--run", "SHOW=1 tool"]).expect(3).json();
+    let json = home
+        .port(&source, &["--run", "typo | sha256sum", "--run", "SHOW=1 tool", "--run", "kill -9 $PPID"])
+        .expect(3)
+        .json();
     let detail = json["check_details"]["same"]["detail"].as_str().unwrap();
     assert!(detail.contains("`typo | sha256sum` could not be started"), "{detail}");
+    assert!(detail.contains("`kill -9 $PPID` did not end"), "{detail}");
     assert!(detail.contains(r#"printed "0x7fffffff00" where on x86-64 it printed "0x8000000000""#), "{detail}");
 }

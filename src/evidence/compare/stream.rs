@@ -122,8 +122,13 @@ impl Expected<'_> {
 
     fn compare_bytes(&self, port: &[u8], whole: Option<(u64, u64)>) -> Outcome {
         let first = &self.first.bytes;
-        let is_code = |bytes: &[u8]| bytes.starts_with(b"\x7fELF");
-        if is_code(port) && is_code(first) && port.get(18..20) != first.get(18..20) {
+        // A file or an archive of machine code, each for its build's CPU.
+        let machine = |bytes: &[u8]| {
+            let start =
+                memchr::memmem::find(bytes, b"\x7fELF").filter(|at| *at == 0 || bytes.starts_with(b"!<arch>"))?;
+            bytes.get(start + 18).copied()
+        };
+        if machine(port).zip(machine(first)).is_some_and(|(here, there)| here != there) {
             return Outcome { remarks: [Remark::CpuName].into(), ..Outcome::default() };
         }
         let (varies, gap) = variation(first, &Vec::from_iter(self.others.iter().map(|other| other.bytes.clone())));

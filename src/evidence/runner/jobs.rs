@@ -187,6 +187,7 @@ impl<'a> JobList<'a> {
         self.add('i', [format!("{}/{stdin}", places.import)]);
         self.add('d', [&folder]);
         self.add('p', job.waits.then_some(""));
+        self.add('e', ["PYTHONHASHSEED=0", "PYTHONDONTWRITEBYTECODE=1"]);
         if input.source == InputSource::User {
             return self.add('w', [&folder]);
         }
@@ -199,7 +200,7 @@ impl<'a> JobList<'a> {
         if !input.is_loading() {
             let home = format!("{}/home", places.area);
             self.add('f', [format!("{home}/")]);
-            let fixed = ["LANG=C.UTF-8", "TERM=vt100", "PYTHONHASHSEED=0", "PYTHONDONTWRITEBYTECODE=1"];
+            let fixed = ["LANG=C.UTF-8", "TERM=vt100"];
             self.add(
                 'e',
                 fixed.map(str::to_owned).into_iter().chain([format!("HOME={home}"), format!("PWD={folder}")]),
