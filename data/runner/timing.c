@@ -65,11 +65,12 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *options, void *(*fun
 
 int clock_gettime(clockid_t id, struct timespec *now)
 {
-    static long long first;
+    /* Each call is later than the last by enough to show, however fast the program is. */
+    static long long first, calls;
     long long back = id == CLOCK_REALTIME || id == CLOCK_REALTIME_COARSE ? setting() * SECOND : 0;
     if (!first)
         first = real(CLOCK_MONOTONIC);
-    long long shown = real(id) - back + (real(CLOCK_MONOTONIC) - first) * 1000;
+    long long shown = real(id) - back + (real(CLOCK_MONOTONIC) - first) * 1000 + ++calls * (SECOND / 50);
     *now = (struct timespec){ shown / SECOND, shown % SECOND };
     return 0;
 }

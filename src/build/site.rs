@@ -148,6 +148,11 @@ impl Site {
         let must_stay = self.kept.filter(|(_, is_shelved)| !is_shelved);
         // A build must not go on with edits that its patch lacks.
         let is_edited = self.checkout.begin_build()?;
+        if !self.terms.is_for_host
+            && self.last.as_ref().is_some_and(|last| (&last.system, &last.dir) != (&setup.system, &setup.dir))
+        {
+            self.checkout.change_build_system();
+        }
         let halt = self.halt.take().filter(|_| must_stay.is_none() && !is_edited);
         let last = self.last.replace(setup.clone());
         let resumable = last.as_ref().zip(halt).filter(|(last, halt)| can_resume(last, halt, setup));

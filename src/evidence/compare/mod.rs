@@ -70,6 +70,8 @@ pub struct Context {
     pub is_random: bool,
 }
 
+/// One or two places may start to vary late by chance, as a short duration does.
+const GROWTH_IF_RANDOM: usize = 3;
 static NOTHING: Content = Content { bytes: Vec::new(), whole: None };
 
 impl Part {
@@ -102,7 +104,8 @@ impl Case {
             Expected { first: part.of(&self.twin, &BTreeMap::new()), others: others.collect() }.noise()
         };
         let early = &self.reruns[..self.reruns.len().div_ceil(2)];
-        self.reruns.len() > 2 && self.parts().iter().any(|part| noise(part, &self.reruns) > noise(part, early))
+        self.reruns.len() > 2
+            && self.parts().iter().any(|part| noise(part, &self.reruns) >= noise(part, early) + GROWTH_IF_RANDOM)
     }
 
     pub fn verdict(&self, context: &Context) -> Verdict {

@@ -110,6 +110,11 @@ impl Checkout {
         Ok(())
     }
 
+    /// Call it before another build system's turn. The twin will use that one, and cannot tell which new files this one made.
+    pub fn change_build_system(&self) {
+        self.run.borrow_mut().doubtful.retain(|path, _| self.pristine().join(to_path(path)).exists());
+    }
+
     /// If the last run was killed during a build, ends that build. Returns a warning, as `keep_doubtful` does.
     pub fn recover(&self, folders: &Folders) -> Result<Option<String>> {
         if !self.is_mid_build() {
