@@ -16,7 +16,7 @@ pub struct Observation {
     pub end: End,
     pub stdout: Content,
     pub stderr: Content,
-    /// By path: relative to the working folder if it lies there.
+    /// By path: relative to the working folder, or to `~`, if it lies there.
     pub files: BTreeMap<String, Content>,
     pub cpu_time: Duration,
     pub idle_time: Duration,

@@ -30,6 +30,8 @@ fn only_what_varies_between_the_twin_s_own_runs_is_noise() {
         ("echo 2 >out", "echo 1 >out", false),
         ("printf '\\0\\2' >out", "printf '\\0\\1' >out", false),
         (":", "touch out", false),
+        ("echo 2 >~/rc", "echo 1 >~/rc", false),
+        ("mkdir ~/.cache; echo 2 >~/.cache/a", "mkdir ~/.cache; echo 1 >~/.cache/a", true),
         ("touch core", ":", false),
         ("echo pid=$$ sum=1", "echo pid=$$ sum=1", true),
         ("echo pid=$$ sum=2", "echo pid=$$ sum=1", false),

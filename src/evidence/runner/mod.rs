@@ -130,7 +130,7 @@ impl Runner<'_> {
         }
         let mut results = results::read(BufReader::new(records), trace.map(RefCell::borrow).as_deref());
         for (job, seen) in results.seen.iter_mut().filter_map(|(number, seen)| Some((jobs.get(*number)?, seen))) {
-            name_files_from(&places.folder(job), seen);
+            keep_outputs(&places, job, seen);
         }
         Ok(results)
     }
@@ -156,8 +156,13 @@ fn write_import(list: &JobList, import: &Path) -> Result<()> {
         .context("cannot write the inputs")
 }
 
-fn name_files_from(folder: &str, seen: &mut Observation) {
-    let prefix = format!("{folder}/");
-    let relative = |path: String| path.strip_prefix(&prefix).map(str::to_owned).unwrap_or(path);
-    seen.files = std::mem::take(&mut seen.files).into_iter().map(|(path, content)| (relative(path), content)).collect();
+/// Names written files from the working or the home folder, and drops caches: GStreamer, Mesa and fontconfig fill them with facts
+/// about the system.
+fn keep_outputs(places: &Places, job: &Job, seen: &mut Observation) {
+    let folders = [(format!("{}/", places.folder(job)), ""), (format!("{}/home/", places.area), "~/")];
+    let short = |path: String| {
+        folders.iter().find_map(|(folder, name)| Some(format!("{name}{}", path.strip_prefix(folder)?))).unwrap_or(path)
+    };
+    let files = std::mem::take(&mut seen.files).into_iter().map(|(path, content)| (short(path), content));
+    seen.files = files.filter(|(path, _)| !path.starts_with("~/.cache/")).collect();
 }

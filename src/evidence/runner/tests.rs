@@ -35,7 +35,7 @@ fn observe(text: &str, inputs: &[Input], variation: Variation) -> Vec<Run> {
     sh(folder.path(), &script);
     let results = results::read(BufReader::new(std::fs::File::open(at("results")).unwrap()), None);
     let run = |(number, mut seen): (usize, Observation)| {
-        name_files_from(&places.folder(&jobs[number]), &mut seen);
+        keep_outputs(&places, &jobs[number], &mut seen);
         Run { input: inputs[number].clone(), seen }
     };
     results.seen.into_iter().map(run).collect()
@@ -76,7 +76,7 @@ fn both_streams_and_every_written_file_are_recorded_and_nothing_is_left_for_the_
     assert_eq!(with_file.stdout.text(), "in\n3 1 -2\n");
     let files =
         Vec::from_iter(with_file.files.iter().map(|(name, it)| (name.rsplit('/').next().unwrap(), &it.bytes[..])));
-    assert_eq!(files, [("rc", &b"h\n"[..]), ("new", b"a\0"), ("link", b"there")]);
+    assert_eq!(files, [("new", &b"a\0"[..]), ("link", b"there"), ("rc", b"h\n")]);
 }
 
 #[test]
